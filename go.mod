@@ -4,6 +4,14 @@ go 1.26.0
 
 require (
 	github.com/cockroachdb/apd/v3 v3.2.3
+	github.com/google/jsonschema-go v0.4.4
+	github.com/santhosh-tekuri/jsonschema/v6 v6.0.3
+	github.com/tidwall/gjson v1.22.1
 	golang.org/x/text v0.45.0
 	pgregory.net/rapid v1.3.0
+)
+
+require (
+	github.com/tidwall/match v1.2.2 // indirect
+	github.com/tidwall/pretty v1.3.2 // indirect
 )
