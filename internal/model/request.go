@@ -1,0 +1,159 @@
+package model
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/skillbus/skillbus/internal/model/chat"
+)
+
+// opening is the start of every request body, up to its first message.
+func (e Endpoint) opening(stream bool) ([]byte, error) {
+	fields := map[string]any{"model": e.Model}
+	setIfGiven(fields, "temperature", e.Temperature)
+	setIfGiven(fields, "top_p", e.TopP)
+	setIfGiven(fields, "max_tokens", e.MaxTokens)
+	setIfGiven(fields, "max_completion_tokens", e.MaxCompletionTokens)
+	setIfGiven(fields, "reasoning_effort", e.ReasoningEffort)
+	fields["stream"], fields["stream_options"] = true, map[string]bool{"include_usage": true}
+	maps.Copy(fields, e.ExtraBody)
+	maps.DeleteFunc(fields, func(key string, value any) bool {
+		return value == nil || !stream && (key == "stream" || key == "stream_options")
+	})
+	object, err := json.Marshal(fields)
+	if err != nil {
+		return nil, fmt.Errorf("extra_body is not JSON: %w", err)
+	}
+	return append(object[:len(object)-1], `,"messages":[`...), nil
+}
+
+func setIfGiven[T comparable](fields map[string]any, key string, value T) {
+	if value != *new(T) {
+		fields[key] = value
+	}
+}
+
+// encode writes the request body in one pass over one buffer.
+func (c *Client) encode(r *Request, messages []chat.Message) []byte {
+	tools := r.Tools
+	if c.endpoint.ToolCalls == PromptCalls {
+		messages, tools = withInstruction(callsAsText(messages), describeTools(tools)), nil
+	}
+	messages = withInstruction(messages, describeOutput(r.OutputSchema))
+	opening := c.plainOpening
+	if r.OnText != nil {
+		opening = c.streamOpening
+	}
+	b := append(make([]byte, 0, len(opening)+estimate(messages, tools)), opening...)
+	for i := range messages {
+		b = c.appendMessage(b, &messages[i])
+	}
+	b = closeList(b)
+	if len(tools) > 0 {
+		b = append(b, `,"tools":[`...)
+		for _, tool := range tools {
+			b = append(appendTool(append(b, `{"type":"function","function":`...), tool), "},"...)
+		}
+		b = closeList(b)
+	}
+	return append(b, '}')
+}
+
+// estimate is usually a little over the size of the encoded messages and tools.
+func estimate(messages []chat.Message, tools []chat.Tool) int {
+	size := 16
+	for i := range messages {
+		m := &messages[i]
+		size += 56 + len(m.Text) + len(m.Text)/8
+		for _, call := range m.Calls {
+			size += 88 + len(call.Name) + len(call.Arguments)*5/4 + len(call.Extra)
+		}
+		if m.Echo != nil {
+			for name, value := range m.Echo.Fields {
+				size += 4 + len(name) + len(value)
+			}
+		}
+	}
+	for _, tool := range tools {
+		size += 112 + len(tool.Name) + len(tool.Description) + len(tool.Schema)
+	}
+	return size
+}
+
+func (c *Client) appendMessage(b []byte, m *chat.Message) []byte {
+	if m.Role == chat.Assistant && m.Text == "" && len(m.Calls) == 0 {
+		return b
+	}
+	b = append(append(append(b, `{"role":"`...), m.Role...), `","content":`...)
+	switch {
+	case m.Role == chat.ToolResult:
+		b = appendString(b, cmp.Or(m.Text, "(no output)"))
+		b = appendString(append(b, `,"tool_call_id":`...), m.CallID)
+	case m.Text == "" && len(m.Calls) > 0:
+		b = append(b, "null"...)
+	default:
+		b = appendString(b, m.Text)
+	}
+	echo := m.Echo != nil && m.Echo.Endpoint == c.identity
+	if echo {
+		for _, name := range slices.Sorted(maps.Keys(m.Echo.Fields)) { // a steady order keeps prompt caches warm
+			b = append(append(appendString(append(b, ','), name), ':'), m.Echo.Fields[name]...)
+		}
+	}
+	if len(m.Calls) > 0 {
+		b = append(b, `,"tool_calls":[`...)
+		for i := range m.Calls {
+			b = appendCall(b, &m.Calls[i], echo)
+		}
+		b = closeList(b)
+	}
+	return append(b, "},"...)
+}
+
+func appendCall(b []byte, call *chat.Call, echo bool) []byte {
+	b = appendString(append(b, `{"id":`...), call.ID)
+	b = appendString(append(b, `,"type":"function","function":{"name":`...), call.Name)
+	b = append(appendString(append(b, `,"arguments":`...), argumentsOf(call)), '}')
+	if echo && len(call.Extra) > 0 {
+		b = append(append(b, `,"extra_content":`...), call.Extra...)
+	}
+	return append(b, "},"...)
+}
+
+func argumentsOf(call *chat.Call) string { return cmp.Or(string(call.Arguments), "{}") }
+
+// appendTool gives the schema the type and properties that strict servers insist on.
+func appendTool(b []byte, tool chat.Tool) []byte {
+	b = appendString(append(b, `{"name":`...), tool.Name)
+	b = appendString(append(b, `,"description":`...), tool.Description)
+	b = append(b, `,"parameters":{`...)
+	schema := strings.TrimSpace(string(tool.Schema))
+	if len(schema) < 2 || schema[0] != '{' {
+		schema = "{}"
+	}
+	if !gjson.Get(schema, "type").Exists() {
+		b = append(b, `"type":"object",`...)
+	}
+	if !gjson.Get(schema, "properties").Exists() {
+		b = append(b, `"properties":{},`...)
+	}
+	b = append(b, strings.TrimSpace(schema[1:len(schema)-1])...)
+	return append(trimComma(b), "}}"...)
+}
+
+func closeList(b []byte) []byte { return append(trimComma(b), ']') }
+
+func trimComma(b []byte) []byte {
+	if b[len(b)-1] == ',' {
+		return b[:len(b)-1]
+	}
+	return b
+}
+
+func appendString(b []byte, s string) []byte { return gjson.AppendJSONString(b, s) }
