@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"time"
 )
 
 // Action is what a control message does.
@@ -33,6 +34,8 @@ type Control struct {
 	Result json.RawMessage `json:"result,omitempty"`
 	// Score goes with Feedback. Higher is better; the scale is the app's.
 	Score *float64 `json:"score,omitempty"`
+	// IdleSince goes with Erase, and spares a session that is busy or was used after that time.
+	IdleSince time.Time `json:"idle_since,omitzero"`
 }
 
 // ParseControl reads the body of a control message.

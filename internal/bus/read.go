@@ -1,0 +1,93 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// Stored is a message as its stream holds it.
+type Stored = jetstream.RawStreamMsg
+
+// Last returns the newest message that matches subject, or [ErrNotFound].
+func (s *Stream) Last(ctx context.Context, subject string) (*Stored, error) {
+	stream, err := s.Open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, answerWait)
+	defer cancel()
+	return stream.GetLastMsgForSubject(ctx, subject)
+}
+
+// Next returns the first message that matches subject after a sequence, or [ErrNotFound].
+func (s *Stream) Next(ctx context.Context, subject string, after uint64) (*Stored, error) {
+	stream, err := s.Open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, answerWait)
+	defer cancel()
+	return stream.GetMsg(ctx, after+1, jetstream.WithGetMsgSubject(subject))
+}
+
+// Walk yields the messages that match subject after a sequence, one round trip each.
+// It needs no consumer, so it suits short runs and work queues. An error ends it.
+func (s *Stream) Walk(ctx context.Context, subject string, after uint64) iter.Seq2[*Stored, error] {
+	return func(yield func(*Stored, error) bool) {
+		for seq := after; ; {
+			m, err := s.Next(ctx, subject, seq)
+			if errors.Is(err, ErrNotFound) || !yield(m, err) || err != nil {
+				return
+			}
+			seq = m.Sequence
+		}
+	}
+}
+
+// Purge removes the messages that match subject, up to and including a sequence.
+// The subject "" matches all, which is much cheaper than any filter.
+func (s *Stream) Purge(ctx context.Context, subject string, through uint64) error {
+	if through == 0 {
+		return nil // the server would read a bound of 1 as no bound
+	}
+	stream, err := s.Open(ctx)
+	if err != nil {
+		return err
+	}
+	return stream.Purge(ctx, jetstream.WithPurgeSubject(subject), jetstream.WithPurgeSequence(through+1))
+}
+
+// PurgeUntil removes the messages that match subject and were stored no later than t.
+func (s *Stream) PurgeUntil(ctx context.Context, subject string, t time.Time) error {
+	var through uint64
+	for m, err := range s.Walk(ctx, subject, 0) {
+		if err != nil {
+			return err
+		}
+		if m.Time.After(t) {
+			break
+		}
+		through = m.Sequence
+	}
+	return s.Purge(ctx, subject, through)
+}
+
+// Delete removes one message. It is no error if the message is gone already.
+func (s *Stream) Delete(ctx context.Context, subject string, seq uint64) error {
+	stream, err := s.Open(ctx)
+	if err != nil {
+		return err
+	}
+	if err = stream.DeleteMsg(ctx, seq); err == nil {
+		return nil
+	}
+	// The library hides the server's error code, so look for the message instead.
+	if m, nextErr := s.Next(ctx, subject, seq-1); errors.Is(nextErr, ErrNotFound) || nextErr == nil && m.Sequence != seq {
+		return nil
+	}
+	return err
+}

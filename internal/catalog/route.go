@@ -1,0 +1,77 @@
+package catalog
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/binary"
+	"slices"
+
+	"github.com/skillbus/skillbus/internal/wire"
+	"github.com/skillbus/skillbus/skill"
+)
+
+// arrange orders the versions and shares the traffic out among them.
+func (s *Skill) arrange() {
+	slices.SortFunc(s.Versions, func(a, b *Version) int { return b.order.Compare(a.order) })
+	s.Disabled = s.Rollout.Disabled
+	for _, v := range s.Versions {
+		v.settle(s.Rollout.Versions[v.Version], s.Disabled)
+	}
+	for _, v := range s.Versions {
+		if v.Stage == skill.StageLive && !v.Canary && (s.Stable == nil || len(s.Stable.Workers) == 0 && len(v.Workers) > 0) {
+			s.Stable = v
+		}
+	}
+	left := 100.0
+	for _, v := range s.Versions {
+		if v == s.Stable {
+			break // a canary that a higher version has overtaken gets nothing
+		}
+		// A canary's sessions wait for its workers only if there is nowhere else to go.
+		if v.Canary && (len(v.Workers) > 0 || s.Stable == nil) {
+			v.Traffic = min(v.share, left)
+			left -= v.Traffic
+			s.canaries = append(s.canaries, v)
+		}
+	}
+	if s.Stable != nil {
+		s.Stable.Traffic = left
+	}
+}
+
+// settle takes the version's stage and share from its manifest and the operator's override.
+func (v *Version) settle(o Override, disabled bool) {
+	v.Stage, v.share = cmp.Or(o.Stage, v.Manifest.Stage, skill.StageLive), 100
+	if o.Traffic != nil {
+		v.share = *o.Traffic
+	} else if v.TrafficRatio != nil {
+		v.share = *v.TrafficRatio * 100
+	}
+	if disabled {
+		v.Stage = skill.StageDisabled
+	}
+	v.Canary = v.Stage == skill.StageLive && v.share < 100
+}
+
+// Route returns the version that serves a session's calls, or nil if none may.
+// A session stays on a canary for as long as the canary's share does not shrink.
+func (s *Skill) Route(session wire.Session) *Version {
+	if s == nil {
+		return nil
+	}
+	if len(s.canaries) > 0 {
+		place := 100 * Lot(s.Name, session.String())
+		for _, v := range s.canaries {
+			if place -= v.Traffic; place < 0 {
+				return v
+			}
+		}
+	}
+	return s.Stable
+}
+
+// Lot draws a number in [0, 1) that depends only on its keys, so that every worker draws the same.
+func Lot(keys ...string) float64 {
+	sum := sha256.Sum256(wire.JSON(keys))
+	return float64(binary.BigEndian.Uint64(sum[:])>>11) / (1 << 53)
+}

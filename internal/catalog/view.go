@@ -1,0 +1,138 @@
+package catalog
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"sync"
+
+	"github.com/Masterminds/semver/v3"
+
+	"github.com/skillbus/skillbus/internal/schema"
+	"github.com/skillbus/skillbus/skill"
+)
+
+// Definition is a registered manifest. Its Run holds only a workflow's steps and reply.
+type Definition struct {
+	skill.Manifest
+
+	compile sync.Once
+	input   *schema.Schema
+	err     error
+}
+
+// Conform repairs and checks arguments as the skill's worker will.
+func (d *Definition) Conform(arguments json.RawMessage) (json.RawMessage, error) {
+	d.compile.Do(func() { d.input, d.err = schema.Compile(d.InputSchema) })
+	if d.err != nil {
+		return nil, d.err
+	}
+	return d.input.Conform(arguments)
+}
+
+// Version is one version of a skill, and how it stands in the fleet.
+type Version struct {
+	*Definition
+	// Stage is the manifest's, unless a rollout overrides it.
+	Stage skill.Stage
+	// Canary is set for a live version that is limited to a share of sessions.
+	Canary bool
+	// Traffic is the percentage of sessions that the version serves now.
+	Traffic float64
+	// Workers lists those that serve it, and Healthy those of them whose breaker is closed.
+	Workers, Healthy []string
+
+	order *semver.Version
+	share float64 // a canary's limit, in percent
+}
+
+// Skill is all the versions of one name.
+type Skill struct {
+	Name string
+	// Versions are ordered highest first.
+	Versions []*Version
+	// Stable serves the sessions that no canary does. It is nil if there is no such version.
+	Stable *Version
+	// Disabled is set while an operator has the whole skill switched off.
+	Disabled bool
+	Rollout  *Rollout
+
+	canaries []*Version
+}
+
+// View is the catalog at one moment. It never changes.
+type View struct {
+	// Skills are ordered by name.
+	Skills []*Skill
+	// Workers are the living workers of both kinds, ordered by ID.
+	Workers []*Presence
+	// Agents are the IDs of the agent workers among them.
+	Agents []string
+
+	byName   map[string]*Skill
+	outdated chan struct{}
+}
+
+func newView(definitions []*Definition, rollouts []*Rollout, workers []*Presence, outdated chan struct{}) *View {
+	v := &View{Workers: workers, byName: make(map[string]*Skill, len(definitions)), outdated: outdated}
+	byRef := make(map[string]*Version, len(definitions))
+	for _, d := range definitions {
+		order, err := semver.NewVersion(d.Version)
+		if err != nil {
+			continue
+		}
+		s := v.byName[d.Name]
+		if s == nil {
+			s = &Skill{Name: d.Name, Rollout: &Rollout{Name: d.Name}}
+			v.byName[d.Name], v.Skills = s, append(v.Skills, s)
+		}
+		version := &Version{Definition: d, order: order}
+		s.Versions, byRef[Ref(d.Name, d.Version)] = append(s.Versions, version), version
+	}
+	for _, r := range rollouts {
+		if s := v.byName[r.Name]; s != nil {
+			s.Rollout = r
+		}
+	}
+	for _, w := range workers {
+		if w.Agent {
+			v.Agents = append(v.Agents, w.ID)
+		}
+		for _, ref := range w.Serves {
+			if version := byRef[ref]; version != nil {
+				version.Workers = append(version.Workers, w.ID)
+				if !slices.Contains(w.Broken, ref) {
+					version.Healthy = append(version.Healthy, w.ID)
+				}
+			}
+		}
+	}
+	slices.SortFunc(v.Skills, func(a, b *Skill) int { return cmp.Compare(a.Name, b.Name) })
+	for _, s := range v.Skills {
+		s.arrange()
+	}
+	return v
+}
+
+// Outdated closes when there is a newer view.
+func (v *View) Outdated() <-chan struct{} { return v.outdated }
+
+// Skill returns the skill of that name, or nil.
+func (v *View) Skill(name string) *Skill { return v.byName[name] }
+
+// Version returns one version, or nil.
+func (v *View) Version(name, version string) *Version {
+	if s := v.byName[name]; s != nil {
+		for _, each := range s.Versions {
+			if each.Version == version {
+				return each
+			}
+		}
+	}
+	return nil
+}
+
+// Alive reports whether a worker's heartbeat is current.
+func (v *View) Alive(worker string) bool {
+	return slices.ContainsFunc(v.Workers, func(p *Presence) bool { return p.ID == worker })
+}
