@@ -52,7 +52,7 @@ func (s *Stream) Walk(ctx context.Context, subject string, after uint64) iter.Se
 // The subject "" matches all, which is much cheaper than any filter.
 func (s *Stream) Purge(ctx context.Context, subject string, through uint64) error {
 	if through == 0 {
-		return nil // the server would read a bound of 1 as no bound
+		return nil
 	}
 	stream, err := s.Open(ctx)
 	if err != nil {

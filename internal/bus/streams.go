@@ -84,8 +84,9 @@ func (b *Bus) Declare(name string, config jetstream.StreamConfig) *Stream {
 	config.Name = streamPrefix + name
 	config.Storage = jetstream.FileStorage
 	config.Replicas = b.replicas
-	config.MaxConsumers = 100_000  // the server's default is 1,000
-	if !config.AllowMsgSchedules { // the server refuses both together
+	config.MaxConsumers = 100_000 // the server's default is 1,000
+	// The server allows DiscardNew with neither of these, and they have no limit to reach.
+	if !config.AllowMsgSchedules && !config.AllowMsgCounter {
 		config.Discard = jetstream.DiscardNew
 	}
 	return &Stream{bus: b, config: config}
