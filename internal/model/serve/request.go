@@ -26,7 +26,7 @@ type Request struct {
 }
 
 // Result is the answer to one tool call.
-type Result struct{ Tool, Text string }
+type Result struct{ Tool, Arguments, Text string }
 
 // Body reads the body of a chat request. It answers any other request itself, and returns false.
 func Body(w http.ResponseWriter, r *http.Request) ([]byte, bool) {
@@ -60,8 +60,12 @@ func Parse(body []byte) (Request, error) {
 }
 
 func (r *Request) readMessages(messages gjson.Result) error {
-	var open []chat.Call
-	find := func(id string) int { return slices.IndexFunc(open, func(c chat.Call) bool { return c.ID == id }) }
+	type call struct {
+		id, name  string
+		arguments gjson.Result
+	}
+	var open []call
+	find := func(id string) int { return slices.IndexFunc(open, func(c call) bool { return c.id == id }) }
 	for _, m := range messages.ForEach {
 		role := chat.Role(m.Get("role").Str)
 		if role != chat.ToolResult && len(open) > 0 {
@@ -71,12 +75,12 @@ func (r *Request) readMessages(messages gjson.Result) error {
 		case chat.User:
 			r.User, r.Round, r.Results = m.Get("content").String(), 0, r.Results[:0]
 		case chat.Assistant:
-			for _, call := range m.Get("tool_calls").ForEach {
-				id := call.Get("id").Str
+			for _, c := range m.Get("tool_calls").ForEach {
+				id := c.Get("id").Str
 				if id == "" || find(id) >= 0 {
 					return fmt.Errorf("tool call id %q is empty or repeated", id)
 				}
-				open = append(open, chat.Call{ID: id, Name: call.Get("function.name").Str})
+				open = append(open, call{id, c.Get("function.name").Str, c.Get("function.arguments")})
 			}
 			if len(open) > 0 {
 				r.Round++
@@ -87,7 +91,7 @@ func (r *Request) readMessages(messages gjson.Result) error {
 			if i < 0 {
 				return fmt.Errorf("tool message %q answers no open call", id)
 			}
-			r.Results = append(r.Results, Result{open[i].Name, m.Get("content").String()})
+			r.Results = append(r.Results, Result{open[i].name, open[i].arguments.String(), m.Get("content").String()})
 			open = slices.Delete(open, i, i+1)
 		}
 	}
