@@ -16,29 +16,17 @@ import (
 	"github.com/skillbus/skillbus/skill"
 )
 
-const (
-	maxSeconds = 3650 * day
-	maxErrors  = 20
-)
+const maxSeconds = 3650 * day
 
 var (
 	namePattern   = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]{0,63}$`)
 	reservedNames = []string{"search_skills", "read_result", "run_plan", "task_result", "model_prompt"}
 )
 
-// checker gathers faults, so that a person sees them all at once.
-type checker struct{ errs []error }
-
-func (c *checker) want(ok bool, field, format string, args ...any) {
-	if !ok && len(c.errs) < maxErrors {
-		c.errs = append(c.errs, yamlfile.Errorf(field, format, args...))
-	}
-}
-
-func (c *checker) err() error { return errors.Join(c.errs...) }
+type checker struct{ yamlfile.Faults }
 
 func oneOf[T ~string](c *checker, field string, value T, allowed ...T) {
-	c.want(slices.Contains(allowed, value), field, "%.40q is not one of %v", value, allowed)
+	c.Want(slices.Contains(allowed, value), field, "%.40q is not one of %v", value, allowed)
 }
 
 func check(m *skill.Manifest) error {
@@ -50,33 +38,33 @@ func check(m *skill.Manifest) error {
 	c.permissions(m)
 	c.composition(m)
 	c.run(m)
-	return c.err()
+	return c.Err()
 }
 
 func (c *checker) name(field, name string) {
-	c.want(namePattern.MatchString(name), field, "%.80q must be 1 to 64 letters, digits, _ and -, starting with a letter", name)
-	c.want(!slices.Contains(reservedNames, name), field, "skillbus keeps the name %s for itself", name)
+	c.Want(namePattern.MatchString(name), field, "%.80q must be 1 to 64 letters, digits, _ and -, starting with a letter", name)
+	c.Want(!slices.Contains(reservedNames, name), field, "skillbus keeps the name %s for itself", name)
 }
 
 func (c *checker) identity(m *skill.Manifest) {
-	if c.want(m.Name != "", "name", "is required"); m.Name != "" {
+	if c.Want(m.Name != "", "name", "is required"); m.Name != "" {
 		c.name("name", m.Name)
 	}
 	if version, err := semver.StrictNewVersion(m.Version); err == nil {
-		c.want(version.Metadata() == "" && version.String() == m.Version && len(m.Version) <= 64,
+		c.Want(version.Metadata() == "" && version.String() == m.Version && len(m.Version) <= 64,
 			"version", "must be at most 64 characters, with no +build part")
 	} else if near, err := semver.NewVersion(m.Version); err == nil {
-		c.want(false, "version", "%s must be three numbers; write %s", m.Version, near)
+		c.Want(false, "version", "%s must be three numbers; write %s", m.Version, near)
 	} else {
-		c.want(false, "version", "is required, as three numbers such as 1.0.0")
+		c.Want(false, "version", "is required, as three numbers such as 1.0.0")
 	}
-	c.want(m.Description != "", "description", "is required: the model chooses a skill by it")
+	c.Want(m.Description != "", "description", "is required: the model chooses a skill by it")
 	oneOf(c, "stage", m.Stage, skill.StageLive, skill.StageShadow, skill.StageDisabled)
 }
 
 func (c *checker) numbers(m *skill.Manifest) {
 	within := func(field string, value, most float64) {
-		c.want(value >= 0 && value <= most, field, "%v is not between 0 and %.0f", value, most)
+		c.Want(value >= 0 && value <= most, field, "%v is not between 0 and %.0f", value, most)
 	}
 	seconds := func(field string, value skill.Seconds) { within(field, float64(value), float64(maxSeconds)) }
 	count := func(field string, value, most int) { within(field, float64(value), float64(most)) }
@@ -106,19 +94,19 @@ func (c *checker) schemas(m *skill.Manifest) {
 	c.compiles("input_schema", m.InputSchema)
 	c.compiles("output_schema", m.OutputSchema)
 	in, out := shapeOf(m.InputSchema), shapeOf(m.OutputSchema)
-	c.want(len(m.InputSchema) == 0 || in.keyword("type").Str == "object", "input_schema",
+	c.Want(len(m.InputSchema) == 0 || in.keyword("type").Str == "object", "input_schema",
 		"must have `type: object`, with the arguments under `properties`")
 	for _, name := range m.OncePer {
 		_, declared := in.properties()[name]
-		c.want(declared || m.Run.Builtin != "" && len(m.InputSchema) == 0, // until Bind
+		c.Want(declared || m.Run.Builtin != "" && len(m.InputSchema) == 0, // until Bind
 			"once_per", "%s is not among the properties of input_schema", name)
 	}
 	for _, path := range m.Sensitive {
 		names := jsonpath.Split(path)
-		c.want(!slices.Contains(names, ""), "sensitive", "%q is not a field path such as card.number", path)
+		c.Want(!slices.Contains(names, ""), "sensitive", "%q is not a field path such as card.number", path)
 		// A path that is one level off would mask nothing, and nobody would notice.
 		prefixed := len(names) > 1 && slices.Contains([]string{"arguments", "input", "output"}, names[0])
-		c.want(!prefixed || in.has(names[0]) || out.has(names[0]), "sensitive",
+		c.Want(!prefixed || in.has(names[0]) || out.has(names[0]), "sensitive",
 			"write %s without %q: a path applies to both the arguments and the output", path, names[0]+".")
 	}
 }
@@ -126,55 +114,55 @@ func (c *checker) schemas(m *skill.Manifest) {
 func (c *checker) compiles(field string, raw json.RawMessage) {
 	_, err := schema.Compile(raw)
 	if invalid, ok := errors.AsType[*schema.Error](err); ok && invalid.Field != "" {
-		c.want(false, field+"."+invalid.Field, "%s", strings.TrimPrefix(err.Error(), invalid.Field+" "))
+		c.Want(false, field+"."+invalid.Field, "%s", strings.TrimPrefix(err.Error(), invalid.Field+" "))
 		return
 	}
-	c.want(err == nil, field, "%v", err)
+	c.Want(err == nil, field, "%v", err)
 }
 
 func (c *checker) effects(m *skill.Manifest) {
 	for i, effect := range m.SideEffects {
 		oneOf(c, "side_effects", effect, skill.NoOp, skill.Write, skill.Notify, skill.Costly)
-		c.want(slices.Index(m.SideEffects, effect) == i, "side_effects", "lists %s twice", effect)
+		c.Want(slices.Index(m.SideEffects, effect) == i, "side_effects", "lists %s twice", effect)
 	}
 	noOp := m.SideEffects.Has(skill.NoOp)
-	c.want(!noOp || !m.Effectful(), "side_effects", "no_op contradicts write and notify")
-	c.want(m.Cache == 0 || noOp, "cache_seconds", "needs `side_effects: no_op`")
-	c.want(m.FallbackSkill == "" || !m.Effectful(), "fallback_skill",
+	c.Want(!noOp || !m.Effectful(), "side_effects", "no_op contradicts write and notify")
+	c.Want(m.Cache == 0 || noOp, "cache_seconds", "needs `side_effects: no_op`")
+	c.Want(m.FallbackSkill == "" || !m.Effectful(), "fallback_skill",
 		"an effectful skill never falls back to another skill, since both might act; use fallback_message or handoff")
 	oneOf(c, "cancel_policy", m.CancelPolicy, skill.CancelWait, skill.CancelDiscard, skill.CancelRollback)
 	rollback := m.CancelPolicy == skill.CancelRollback
-	c.want(!rollback || m.RollbackSkill != "" || m.Run.Steps != nil, "cancel_policy", "rollback needs a rollback_skill")
-	c.want(rollback || m.RollbackSkill == "", "rollback_skill", "needs `cancel_policy: rollback`")
+	c.Want(!rollback || m.RollbackSkill != "" || m.Run.Steps != nil, "cancel_policy", "rollback needs a rollback_skill")
+	c.Want(rollback || m.RollbackSkill == "", "rollback_skill", "needs `cancel_policy: rollback`")
 }
 
 func (c *checker) permissions(m *skill.Manifest) {
 	changes := false
 	for i, p := range m.Permissions {
 		field := fmt.Sprintf("permissions.%d", i)
-		c.want(p.System != "" && len(p.Operations) > 0, field, "needs a system and its operations")
+		c.Want(p.System != "" && len(p.Operations) > 0, field, "needs a system and its operations")
 		for _, operation := range p.Operations {
 			oneOf(c, field+".operations", operation, "read", "write", "delete")
 			if operation == "write" || operation == "delete" {
 				changes = true
-				c.want(m.Effectful(), field+".operations", "%s needs write or notify in side_effects", operation)
+				c.Want(m.Effectful(), field+".operations", "%s needs write or notify in side_effects", operation)
 			}
 		}
 	}
-	c.want(changes || len(m.Permissions) == 0 || !m.SideEffects.Has(skill.Write), "permissions",
+	c.Want(changes || len(m.Permissions) == 0 || !m.SideEffects.Has(skill.Write), "permissions",
 		"only read, but side_effects is write; add the operation or write `side_effects: no_op`")
-	c.want(!slices.Contains(m.Roles, ""), "roles", "has an empty role")
-	c.want(!slices.Contains(m.Approval.Roles, ""), "approval.roles", "has an empty role")
+	c.Want(!slices.Contains(m.Roles, ""), "roles", "has an empty role")
+	c.Want(!slices.Contains(m.Approval.Roles, ""), "approval.roles", "has an empty role")
 }
 
 func (c *checker) composition(m *skill.Manifest) {
 	other := func(field, name string) {
 		c.name(field, name)
-		c.want(name != m.Name, field, "a skill cannot name itself")
+		c.Want(name != m.Name, field, "a skill cannot name itself")
 	}
 	for i, name := range m.Dependencies {
 		other("dependencies", name)
-		c.want(slices.Index(m.Dependencies, name) == i, "dependencies", "lists %s twice", name)
+		c.Want(slices.Index(m.Dependencies, name) == i, "dependencies", "lists %s twice", name)
 	}
 	if m.FallbackSkill != "" {
 		other("fallback_skill", m.FallbackSkill)
@@ -187,6 +175,6 @@ func (c *checker) composition(m *skill.Manifest) {
 	}
 	for _, path := range m.Injects {
 		name, field, _ := strings.Cut(path, ".")
-		c.want(field != "" && slices.Contains(m.Dependencies, name), "injects", "%q must be SKILL.field, with SKILL among the dependencies", path)
+		c.Want(field != "" && slices.Contains(m.Dependencies, name), "injects", "%q must be SKILL.field, with SKILL among the dependencies", path)
 	}
 }

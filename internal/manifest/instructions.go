@@ -33,14 +33,10 @@ func parseInstructions(file string, data []byte) (skill.Manifest, error) {
 	if err != nil {
 		return skill.Manifest{}, err
 	}
-	field := func(name string) string {
-		text, _ := f.Lookup(name)
-		return text
-	}
 	m := skill.Manifest{
-		Name:        field("name"),
+		Name:        f.Lookup("name"),
 		Version:     "1.0.0",
-		Description: field("description"),
+		Description: f.Lookup("description"),
 		SideEffects: skill.Effects{skill.NoOp},
 		InputSchema: json.RawMessage(instructionsInput),
 		Run:         skill.Run{Instructions: filepath.Base(file)},
@@ -48,7 +44,7 @@ func parseInstructions(file string, data []byte) (skill.Manifest, error) {
 	if m.Name != "" && '0' <= m.Name[0] && m.Name[0] <= '9' { // the format allows that, and models do not
 		m.Name = "skill-" + m.Name
 	}
-	if version, err := semver.NewVersion(cmp.Or(field("metadata.version"), field("version"))); err == nil {
+	if version, err := semver.NewVersion(cmp.Or(f.Lookup("metadata.version"), f.Lookup("version"))); err == nil {
 		m.Version = version.String()
 	}
 	if err := Complete(&m); err != nil {

@@ -120,7 +120,7 @@ func (l *loader) file(name string, surely bool) {
 	if l.abs != "" {
 		s.Dir = filepath.Join(l.abs, path.Dir(name))
 	}
-	data, err := yamlfile.Read(l.fsys, name)
+	data, err := yamlfile.Read(l.fsys.Open, name)
 	switch {
 	case err != nil:
 		err = fmt.Errorf("%s: %w", s.File, err)
@@ -188,7 +188,7 @@ func (l *loader) exists(manifest, field, file string) error {
 		return nil
 	}
 	if _, err := fs.Stat(l.fsys, path.Join(path.Dir(manifest), filepath.ToSlash(file))); err != nil {
-		return yamlfile.Errorf(field, "there is no file %s in the skill's folder", file)
+		return &yamlfile.Error{Field: field, Problem: fmt.Sprintf("there is no file %s in the skill's folder", file)}
 	}
 	return nil
 }

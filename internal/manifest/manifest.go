@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/skillbus/skillbus/internal/schema"
@@ -42,26 +41,15 @@ func decode(f *yamlfile.File, adjust func(*skill.Manifest) error) (skill.Manifes
 		return skill.Manifest{}, err
 	}
 	var c checker
-	c.zeros(f)
-	c.keywords("input_schema", m.InputSchema)
-	c.keywords("output_schema", m.OutputSchema)
-	if err := errors.Join(c.err(), adjust(&m), Complete(&m)); err != nil {
+	c.NotZero(f, "timeout_seconds", "queue_timeout_seconds", "pending_timeout_seconds", "concurrency",
+		"retry_policy.max_attempts", "retry_policy.initial_seconds", "breaker.failures", "breaker.open_seconds",
+		"approval.expires_seconds", "quota.per_minute", "quota.per_user_per_day")
+	c.Keywords("input_schema", m.InputSchema)
+	c.Keywords("output_schema", m.OutputSchema)
+	if err := errors.Join(c.Err(), adjust(&m), Complete(&m)); err != nil {
 		return skill.Manifest{}, f.Locate(err)
 	}
 	return m, nil
-}
-
-// zeros refuses a written 0 that would be taken for an absent field, and so mean something else.
-func (c *checker) zeros(f *yamlfile.File) {
-	for _, field := range []string{
-		"timeout_seconds", "queue_timeout_seconds", "pending_timeout_seconds", "concurrency",
-		"retry_policy.max_attempts", "retry_policy.initial_seconds", "breaker.failures", "breaker.open_seconds",
-		"approval.expires_seconds", "quota.per_minute", "quota.per_user_per_day",
-	} {
-		text, _ := f.Lookup(field)
-		n, err := strconv.ParseFloat(text, 64)
-		c.want(err != nil || n != 0, field, "must be over 0; leave it out for the default")
-	}
 }
 
 // Complete fills in a manifest's defaults and checks it. A second call changes nothing.

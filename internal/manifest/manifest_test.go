@@ -60,7 +60,7 @@ var faults = map[string]string{
 	"name: a\nversion: 1.10":                                      "2: version: 1.10 must be three numbers; write 1.10.0",
 	"name: a\nversion: 1.0.0+abc":                                 "2: version: must be at most 64 characters, with no +build",
 	builtin + "timeout: 5":                                        "5: timeout: unknown field; did you mean timeout_seconds?",
-	builtin + "timeout_seconds: 5s":                               `5: timeout_seconds: must be a number, not "5s"`,
+	builtin + "timeout_seconds: 5s":                               `5: timeout_seconds: must be a number`,
 	builtin + "timeout_seconds: -1":                               "5: timeout_seconds: -1 is not between",
 	builtin + "traffic_ratio: 30":                                 "5: traffic_ratio: 30 is not between 0 and 1",
 	builtin + "stage: beta":                                       `5: stage: "beta" is not one of [live shadow disabled]`,

@@ -12,12 +12,12 @@ import (
 
 	"github.com/skillbus/skillbus/internal/jsonpath"
 	"github.com/skillbus/skillbus/internal/workflow"
+	"github.com/skillbus/skillbus/internal/yamlfile"
 	"github.com/skillbus/skillbus/skill"
 )
 
 var (
 	variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
-	variable     = regexp.MustCompile(`\$\{([A-Za-z_]\w*)\}`)
 	// origin is a URL up to its path, with or without its scheme.
 	origin = regexp.MustCompile(`^([A-Za-z]+://)?[^/?#]*`)
 )
@@ -35,13 +35,13 @@ func kinds(r skill.Run) (n int) {
 
 func (c *checker) run(m *skill.Manifest) {
 	r := m.Run
-	c.want(kinds(r) == 1, "run", "needs exactly one of builtin, http, command, process, python, mcp, instructions and steps")
-	c.want(r.Reply == "" || r.Steps != nil, "run.reply", "goes with steps")
-	c.want(r.Instructions == "" || filepath.IsLocal(r.Instructions), "run.instructions", "must be a file in the skill's folder")
+	c.Want(kinds(r) == 1, "run", "needs exactly one of builtin, http, command, process, python, mcp, instructions and steps")
+	c.Want(r.Reply == "" || r.Steps != nil, "run.reply", "goes with steps")
+	c.Want(r.Instructions == "" || filepath.IsLocal(r.Instructions), "run.instructions", "must be a file in the skill's folder")
 	c.argv("run.command", r.Command)
 	c.argv("run.process", r.Process)
 	for _, name := range m.RequiredEnvVars {
-		c.want(variableName.MatchString(name), "required_env_vars", "must list names alone, such as SHOP_URL")
+		c.Want(variableName.MatchString(name), "required_env_vars", "must list names alone, such as SHOP_URL")
 	}
 	switch {
 	case r.HTTP != nil:
@@ -54,7 +54,7 @@ func (c *checker) run(m *skill.Manifest) {
 }
 
 func (c *checker) argv(field string, argv []string) {
-	c.want(argv == nil || len(argv) > 0 && argv[0] != "", field, "must start with the program to run")
+	c.Want(argv == nil || len(argv) > 0 && argv[0] != "", field, "must start with the program to run")
 }
 
 func (c *checker) http(m *skill.Manifest, h *skill.HTTP) {
@@ -70,7 +70,7 @@ func (c *checker) http(m *skill.Manifest, h *skill.HTTP) {
 }
 
 func (c *checker) mcp(m *skill.Manifest, server *skill.MCP) {
-	c.want((server.Command == nil) != (server.URL == ""), "run.mcp", "needs either command or url")
+	c.Want((server.Command == nil) != (server.URL == ""), "run.mcp", "needs either command or url")
 	c.argv("run.mcp.command", server.Command)
 	if server.URL != "" {
 		c.url("run.mcp.url", server.URL)
@@ -84,21 +84,21 @@ func (c *checker) mcp(m *skill.Manifest, server *skill.MCP) {
 func (c *checker) url(field, address string) {
 	start := origin.FindString(address)
 	if len(jsonpath.Placeholders(start, "arguments", "context")) > 0 {
-		c.want(false, field, "a placeholder may not be in the host; put a / before it")
+		c.Want(false, field, "a placeholder may not be in the host; put a / before it")
 		return
 	}
 	if strings.HasPrefix(start, "${") {
 		return
 	}
-	u, err := url.Parse(variable.ReplaceAllString(start, "1"))
-	c.want(err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Host != "", field,
+	u, err := url.Parse(yamlfile.Variable.ReplaceAllString(start, "1"))
+	c.Want(err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Host != "", field,
 		"must start with http://HOST, https://HOST or ${VARIABLE}")
 }
 
 func (c *checker) variables(m *skill.Manifest, field string, texts ...string) {
 	for _, text := range texts {
-		for _, match := range variable.FindAllStringSubmatch(text, -1) {
-			c.want(slices.Contains(m.RequiredEnvVars, match[1]), field, "uses %s; add %s to required_env_vars", match[0], match[1])
+		for _, match := range yamlfile.Variable.FindAllStringSubmatch(text, -1) {
+			c.Want(slices.Contains(m.RequiredEnvVars, match[1]), field, "uses %s; add %s to required_env_vars", match[0], match[1])
 		}
 	}
 }
@@ -109,22 +109,22 @@ func (c *checker) arguments(m *skill.Manifest, field string, texts ...string) {
 	for _, text := range texts {
 		for _, path := range jsonpath.Placeholders(text, "arguments") {
 			_, ok := in.at(jsonpath.Split(path)[1:])
-			c.want(ok, field, "{%s} is not in input_schema", path)
+			c.Want(ok, field, "{%s} is not in input_schema", path)
 		}
 	}
 }
 
 func (c *checker) steps(m *skill.Manifest) {
 	if err, ok := errors.AsType[*workflow.Error](workflow.Check(m.Run.Steps, m.Run.Reply)); ok {
-		c.want(false, "run."+err.Field, "%v", err)
+		c.Want(false, "run."+err.Field, "%v", err)
 	}
 	for _, t := range workflowTemplates(m) {
 		c.arguments(m, t.field, t.texts...)
 	}
 	const misplaced = "belongs on the skills that the steps call"
-	c.want(len(m.OncePer) == 0, "once_per", misplaced)
-	c.want(m.Cache == 0, "cache_seconds", misplaced)
-	c.want(!m.Idempotent, "idempotent", misplaced)
+	c.Want(len(m.OncePer) == 0, "once_per", misplaced)
+	c.Want(m.Cache == 0, "cache_seconds", misplaced)
+	c.Want(!m.Idempotent, "idempotent", misplaced)
 }
 
 // templates are the texts of one field that may hold placeholders.

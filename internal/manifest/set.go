@@ -37,7 +37,7 @@ func CheckSet(added []skill.Manifest, known func(name string) (*skill.Manifest, 
 		l.dependencies()
 		l.substitutes()
 		l.steps()
-		for _, err := range l.errs {
+		for _, err := range l.Faults {
 			faults = append(faults, fmt.Errorf("skill %s %s: %w", m.Name, m.Version, err))
 		}
 	}
@@ -79,7 +79,7 @@ func (l *linker) cycles() {
 		}
 		return nil
 	})
-	l.want(cycle == nil, "", "skills call each other in a cycle: %s", strings.Join(cycle, " -> "))
+	l.Want(cycle == nil, "", "skills call each other in a cycle: %s", strings.Join(cycle, " -> "))
 }
 
 func (l *linker) dependencies() {
@@ -92,14 +92,14 @@ func (l *linker) dependencies() {
 		names := jsonpath.Split(path)
 		if other := l.find(names[0]); other != nil {
 			_, ok := shapeOf(other.OutputSchema).at(names[1:])
-			l.want(ok, "injects", "%s is not in the output_schema of %s", path, other.Name)
+			l.Want(ok, "injects", "%s is not in the output_schema of %s", path, other.Name)
 		}
 	}
 }
 
 func (l *linker) substitutes() {
 	if other := l.find(l.m.FallbackSkill); other != nil {
-		l.want(!other.Effectful(), "fallback_skill", "%s is effectful, and so cannot be a fallback", other.Name)
+		l.Want(!other.Effectful(), "fallback_skill", "%s is effectful, and so cannot be a fallback", other.Name)
 		l.sameArguments("fallback_skill", other)
 		l.sameUnits("fallback_skill", "the output of "+other.Name, shapeOf(other.OutputSchema), shapeOf(l.m.OutputSchema))
 	}
@@ -113,7 +113,7 @@ func (l *linker) sameArguments(field string, other *skill.Manifest) {
 	from, to := shapeOf(l.m.InputSchema), shapeOf(other.InputSchema)
 	for _, name := range required(to) {
 		_, ok := from.at([]string{name})
-		l.want(ok, field, "%s needs the argument %s, which is not in input_schema", other.Name, name)
+		l.Want(ok, field, "%s needs the argument %s, which is not in input_schema", other.Name, name)
 	}
 	l.sameUnits(field, other.Name, from, to)
 }
@@ -133,13 +133,13 @@ func (l *linker) steps() {
 	for _, t := range workflowTemplates(l.m) {
 		for _, text := range t.texts {
 			for _, path := range jsonpath.Placeholders(text, "steps") {
-				l.want(len(l.sources(path)) > 0, t.field, "{%s} is not in the output_schema of that step's skill", path)
+				l.Want(len(l.sources(path)) > 0, t.field, "{%s} is not in the output_schema of that step's skill", path)
 			}
 		}
 	}
 	for _, a := range actions(l.m) {
 		if other := l.find(a.Skill); other != nil {
-			l.want(l.m.Effectful() || !other.Effectful(), "side_effects", "must have write or notify, since a step calls %s", other.Name)
+			l.Want(l.m.Effectful() || !other.Effectful(), "side_effects", "must have write or notify, since a step calls %s", other.Name)
 			l.passes(a.field, other.Name, gjson.ParseBytes(a.Arguments), shapeOf(other.InputSchema))
 		}
 	}
@@ -202,7 +202,7 @@ func (l *linker) sameUnits(field, target string, from, to shape) {
 			given, taken := from.keyword(keyword).String(), to.keyword(keyword).String()
 			// Letter case tells units apart (mW, MW), but not currencies or time zones.
 			same := given == taken || keyword != "x-unit" && strings.EqualFold(given, taken)
-			l.want(same || given == "" || taken == "", field, "%s is given %s %s where %s is declared", target, keyword, given, taken)
+			l.Want(same || given == "" || taken == "", field, "%s is given %s %s where %s is declared", target, keyword, given, taken)
 		}
 		compare(target, from.items(), to.items())
 		given, taken := from.properties(), to.properties()

@@ -2,14 +2,12 @@ package manifest
 
 import (
 	"encoding/json"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/skillbus/skillbus/internal/jsonpath"
-	"github.com/skillbus/skillbus/internal/yamlfile"
 )
 
 // shape is what a part of a JSON Schema declares about a value. The zero shape declares nothing.
@@ -89,27 +87,4 @@ func withObjectType(schema json.RawMessage) json.RawMessage {
 		return json.RawMessage(`{"type":"object",` + root.Raw[1:])
 	}
 	return schema
-}
-
-var commonKeywords = strings.Fields(`type properties required description default examples example enum const items title format
-	pattern minimum maximum exclusiveMinimum exclusiveMaximum multipleOf minLength maxLength minItems maxItems uniqueItems
-	minProperties maxProperties additionalProperties allOf anyOf oneOf x-unit x-currency x-timezone`)
-
-// keywords refuses a misspelt keyword. JSON Schema would ignore it, and the rule with it.
-func (c *checker) keywords(field string, schema json.RawMessage) {
-	keywords := gjson.ParseBytes(schema).Map()
-	for _, name := range slices.Sorted(maps.Keys(keywords)) {
-		field, value := field+"."+name, keywords[name]
-		switch name {
-		case "items", "additionalProperties":
-			c.keywords(field, []byte(value.Raw))
-		case "properties", "$defs", "definitions", "allOf", "anyOf", "oneOf":
-			for key, part := range value.ForEach {
-				c.keywords(field+"."+key.String(), []byte(part.Raw))
-			}
-		default:
-			nearest, edits := yamlfile.Nearest(name, commonKeywords)
-			c.want(name == nearest || edits > min(2, len(name)/3), field, "unknown keyword; did you mean %s?", nearest)
-		}
-	}
 }

@@ -12,8 +12,6 @@ import (
 	"github.com/skillbus/skillbus/internal/jsonpath"
 )
 
-const maxErrors = 10
-
 var (
 	anyType         = reflect.TypeFor[any]()
 	rawType         = reflect.TypeFor[json.RawMessage]()
@@ -22,14 +20,8 @@ var (
 
 // encoder writes nodes as the JSON that a Go type decodes, and notes each that does not fit.
 type encoder struct {
-	out  []byte
-	errs []error
-}
-
-func (e *encoder) fail(path, format string, args ...any) {
-	if len(e.errs) < maxErrors {
-		e.errs = append(e.errs, Errorf(path, format, args...))
-	}
+	out []byte
+	Faults
 }
 
 func (e *encoder) value(n *node, t reflect.Type, path string) {
@@ -61,13 +53,13 @@ func (e *encoder) untyped(n *node, path string) {
 
 // custom lets a type that decodes itself have its say here, where the field is known.
 func (e *encoder) custom(n *node, t reflect.Type, path string) {
-	start, failures := len(e.out), len(e.errs)
+	start, failures := len(e.out), len(e.Faults)
 	if n.kind == mapping && t.Kind() == reflect.Struct && len(fieldsOf(t)) > 0 || n.kind == list && t.Kind() == reflect.Slice {
 		e.typed(n, t, path)
 	} else {
 		e.untyped(n, path)
 	}
-	if len(e.errs) > failures {
+	if len(e.Faults) > failures {
 		return
 	}
 	err := json.Unmarshal(e.out[start:], reflect.New(t).Interface())
@@ -77,9 +69,9 @@ func (e *encoder) custom(n *node, t reflect.Type, path string) {
 		e.out = e.out[:start]
 		e.custom(textNode(n.text), t, path)
 	case wrongKind:
-		e.fail(path, "cannot be %s", n.kind)
+		e.Want(false, path, "cannot be %s", n.kind)
 	case err != nil:
-		e.fail(path, "%v", err)
+		e.Want(false, path, "%v", err)
 	}
 }
 
@@ -89,17 +81,15 @@ func (e *encoder) typed(n *node, t reflect.Type, path string) {
 		e.structure(n, t, path)
 	case k == reflect.Map && n.kind == mapping, k == reflect.Slice && n.kind == list:
 		e.children(n, path, func(child entry, path string) reflect.Type {
-			if n.kind == list && child.value.kind == null {
-				e.fail(path, "is empty")
-			}
+			e.Want(n.kind != list || child.value.kind != null, path, "is empty")
 			return t.Elem()
 		})
 	case k == reflect.Struct || k == reflect.Map:
-		e.fail(path, "must be a set of `name: value` fields, not %s", n.kind)
+		e.Want(false, path, "must be a set of `name: value` fields, not %s", n.kind)
 	case k == reflect.Slice:
-		e.fail(path, "must be a list such as [a, b], not %s", n.kind)
+		e.Want(false, path, "must be a list such as [a, b], not %s", n.kind)
 	case n.kind >= list:
-		e.fail(path, "must be a single value, not %s; put quotes around text that holds \": \", { or [", n.kind)
+		e.Want(false, path, "must be a single value, not %s; put quotes around text that holds \": \", { or [", n.kind)
 	case k == reflect.String:
 		e.out = jsonpath.Append(e.out, n.text) // as written: version 1.10 is not 1.1
 	case k == reflect.Bool:
@@ -112,9 +102,9 @@ func (e *encoder) typed(n *node, t reflect.Type, path string) {
 func (e *encoder) structure(n *node, t reflect.Type, path string) {
 	fields := fieldsOf(t)
 	e.children(n, path, func(child entry, path string) reflect.Type {
-		if fields[child.key] == nil && len(e.errs) < maxErrors {
+		if fields[child.key] == nil && len(e.Faults) < maxFaults {
 			nearest, _ := Nearest(child.key, slices.Sorted(maps.Keys(fields)))
-			e.fail(path, "unknown field; did you mean %s?", nearest)
+			e.Want(false, path, "unknown field; did you mean %s?", nearest)
 		}
 		if child.value.kind == null {
 			return nil
@@ -155,7 +145,7 @@ func (e *encoder) boolean(n *node, path string) {
 	case "false", "no", "off":
 		e.out = append(e.out, "false"...)
 	default:
-		e.fail(path, "must be true or false, not %.40q", n.text)
+		e.Want(false, path, "must be true or false")
 	}
 }
 
@@ -171,7 +161,7 @@ func (e *encoder) number(n *node, t reflect.Type, path string) {
 		}
 	}
 	if !jsonNumber.MatchString(literal) || json.Unmarshal([]byte(literal), reflect.New(t).Interface()) != nil {
-		e.fail(path, "must be %s, not %.40q", want, n.text)
+		e.Want(false, path, "must be %s", want)
 	}
 	e.out = append(e.out, literal...)
 }

@@ -15,11 +15,6 @@ type Error struct {
 	Problem string
 }
 
-// Errorf makes an error about a field, for [File.Locate] to place.
-func Errorf(field, format string, args ...any) error {
-	return &Error{Field: field, Problem: fmt.Sprintf(format, args...)}
-}
-
 func (e *Error) Error() string {
 	text := e.Problem
 	if e.Field != "" {

@@ -10,6 +10,8 @@ import (
 	"io"
 	"io/fs"
 	"reflect"
+	"regexp"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding"
@@ -27,8 +29,8 @@ type File struct {
 }
 
 // Read reads a file, but no more of it than it takes to see that it is too large.
-func Read(fsys fs.FS, name string) ([]byte, error) {
-	f, err := fsys.Open(name)
+func Read[F fs.File](open func(string) (F, error), name string) ([]byte, error) {
+	f, err := open(name)
 	if err != nil {
 		return nil, err
 	}
@@ -68,20 +70,18 @@ func Parse(name string, data []byte) (*File, error) {
 func (f *File) Decode(into any) error {
 	var e encoder
 	e.value(f.root, reflect.TypeOf(into), "")
-	if len(e.errs) > 0 {
-		return f.Locate(errors.Join(e.errs...))
+	if err := e.Err(); err != nil {
+		return f.Locate(err)
 	}
 	return f.Locate(json.Unmarshal(e.out, into))
 }
 
-// Lookup reports whether the file has a field such as run.steps.0.id, and gives its text if it
-// is a single value.
-func (f *File) Lookup(field string) (text string, ok bool) {
-	n, _, ok := f.root.find(field)
-	if !ok || n.kind == null {
-		return "", ok
+// Lookup returns a single value as it is written, by a path such as run.steps.0.id; "" if there is none.
+func (f *File) Lookup(field string) string {
+	if n, _, ok := f.root.find(field); ok && n.kind != null {
+		return n.text
 	}
-	return n.text, true
+	return ""
 }
 
 // Blank reports whether a field is written with no value.
@@ -111,4 +111,33 @@ func (f *File) Locate(err error) error {
 		_, located.Line, _ = f.root.find(located.Field)
 	}
 	return &located
+}
+
+// Variable matches ${NAME} and captures the name.
+var Variable = regexp.MustCompile(`\$\{([A-Za-z_]\w*)\}`)
+
+// ExpandEnv fills in each ${NAME} in the values under a top-level field. An unset one is an error.
+func (f *File) ExpandEnv(field string, getenv func(string) string) error {
+	var faults Faults
+	var expand func(n *node, path string) *node
+	expand = func(n *node, path string) *node {
+		filled := *n // an alias elsewhere may share n
+		filled.text = Variable.ReplaceAllStringFunc(n.text, func(reference string) string {
+			name := reference[2 : len(reference)-1]
+			value := getenv(name)
+			faults.Want(value != "", path, "the environment variable %s is not set", name)
+			return value
+		})
+		filled.entries = slices.Clone(n.entries)
+		for i, e := range filled.entries {
+			filled.entries[i].value = expand(e.value, path+"."+e.key)
+		}
+		return &filled
+	}
+	for i, e := range f.root.entries {
+		if e.key == field {
+			f.root.entries[i].value = expand(e.value, field)
+		}
+	}
+	return f.Locate(faults.Err())
 }
