@@ -92,7 +92,7 @@ func TestFaults(t *testing.T) {
 		"agent:\n  a: {}":                                  "1: agent: unknown field; did you mean agents?",
 		"models:\n  a.b:\n    api_key: ${KEY}":             "3: models.a.b.api_key: the environment variable KEY is not set",
 		"models:\n  a:\n    model: m\n    base_url: local": "4: models.a.base_url: must be an http",
-		"agents:\n  a:\n    models: [defualt]":             `3: agents.a.models: "defualt" is not defined; did you mean default?`,
+		"agents:\n  a:\n    models: [defaul]":              `3: agents.a.models: "defaul" is not defined; did you mean default?`,
 		"agents:\n  a:\n    skills:\n    # - order":        "3: agents.a.skills: is blank",
 		"agents:\n  a: {skills: ['[']}":                    "2: agents.a.skills:",
 		"agents:\n  a: {max_rounds: 0}":                    "2: agents.a.max_rounds: must be from 1",

@@ -3,6 +3,7 @@ package manifest
 import (
 	"context"
 	"encoding/json"
+	"net/http"
 	"reflect"
 	"slices"
 	"strings"
@@ -47,7 +48,7 @@ func TestDefaults(t *testing.T) {
 		t.Errorf("a workflow got %+v", m)
 	}
 	m = mustParse(t, head+"run: {http: {url: '${URL}/x/{arguments.id}'}}\nrequired_env_vars: [URL]\napproval: {roles: [boss]}")
-	if h := m.Run.HTTP; h.URL != "${URL}/x/{arguments.id}" || h.Method != "POST" || m.Approval.Expires != 86400 || m.Approval.Roles[0] != "boss" {
+	if h := m.Run.HTTP; h.URL != "${URL}/x/{arguments.id}" || h.Method != http.MethodPost || m.Approval.Expires != 86400 || m.Approval.Roles[0] != "boss" {
 		t.Errorf("got %+v, %+v", h, m.Approval)
 	}
 }
@@ -78,11 +79,12 @@ var faults = map[string]string{
 	builtin + "required_env_vars: [A=b]":                          "5: required_env_vars: must list names alone",
 	builtin + "side_effects: [no_op, write]":                      "5: side_effects: no_op contradicts",
 	builtin + "input_schema: {id: {type: string}}":                "5: input_schema: must have `type: object`",
-	builtin + "input_schema:\n  type: object\n  requried: [a]":    "7: input_schema.requried: unknown keyword; did you mean required?",
+	builtin + "input_schema:\n  type: object\n  requird: [a]":     "7: input_schema.requird: unknown keyword; did you mean required?",
 	builtin + "output_schema:\n  properties:\n    a: {type: str}": "7: output_schema.properties.a.type: must be one of",
 	builtin + "once_per: [idd]\ninput_schema: {properties: {id: {}}}":                           "5: once_per: idd is not among",
 	builtin + "permissions: [{system: db, operations: [read]}]":                                 "5: permissions: only read",
 	noOp + "permissions: [{system: db, operations: [delete]}]":                                  "6: permissions.0.operations: delete needs write",
+	builtin + "output_schema: {description: Total, in euros}":                                   "5: output_schema.in euros: has no value",
 	oneStep + "idempotent: true":                                                                "5: idempotent: belongs on the skills",
 	head + "run: {command: []}":                                                                 "4: run.command: must start with",
 	head + "run: {mcp: {}}":                                                                     "4: run.mcp: needs either",

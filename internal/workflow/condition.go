@@ -3,16 +3,13 @@ package workflow
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/expr-lang/expr"
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/file"
 	"github.com/expr-lang/expr/parser"
 	"github.com/expr-lang/expr/vm"
-	"github.com/expr-lang/expr/vm/runtime"
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/tidwall/gjson"
 
@@ -122,110 +119,4 @@ func brief(err error) string {
 		return located.Message
 	}
 	return err.Error()
-}
-
-// inspector finds the steps that a condition reads, and refuses whatever could make its work grow
-// faster than its input.
-type inspector struct {
-	paths    []string
-	mentions int // of the name steps
-	err      error
-}
-
-func (in *inspector) Visit(node *ast.Node) {
-	switch n := (*node).(type) {
-	case *ast.IdentifierNode:
-		if n.Value == "steps" {
-			in.mentions++
-		} else if n.Value != "arguments" && n.Value != "null" {
-			in.err = fmt.Errorf("has the unknown name %s; read steps.ID or arguments, and put text in quotes", n.Value)
-		}
-	case *ast.MemberNode:
-		root, isName := n.Node.(*ast.IdentifierNode)
-		if id, isText := n.Property.(*ast.StringNode); isName && isText && root.Value == "steps" {
-			in.paths = append(in.paths, "steps."+id.Value)
-		}
-	case *ast.BuiltinNode:
-		if !slices.Contains(listFunctions, n.Name) && !slices.Contains(valueFunctions, n.Name) {
-			in.refuseCall()
-		}
-	case *ast.CallNode:
-		in.refuseCall()
-	case *ast.PredicateNode:
-		if ast.Find(n.Node, func(n ast.Node) bool { _, ok := n.(*ast.PredicateNode); return ok }) != nil {
-			in.err = errors.New("may not test a list within a test of a list")
-		}
-	case *ast.VariableDeclaratorNode:
-		in.err = errors.New("may not use let")
-	case *ast.BinaryNode:
-		if _, literal := n.Right.(*ast.StringNode); n.Operator == ".." || n.Operator == "matches" && !literal {
-			in.err = errors.New("may not use a range, or a pattern that is not written out")
-		}
-	}
-}
-
-func (in *inspector) refuseCall() {
-	in.err = fmt.Errorf("may call only %s", strings.Join(slices.Concat(listFunctions, valueFunctions), ", "))
-}
-
-// nilSafe rewrites a condition so that an absent value does not make it fail.
-type nilSafe struct{}
-
-func (nilSafe) Visit(node *ast.Node) {
-	call := func(name string, arguments ...ast.Node) {
-		ast.Patch(node, &ast.CallNode{Callee: &ast.IdentifierNode{Value: name}, Arguments: arguments})
-	}
-	or := func(value, absent ast.Node) ast.Node {
-		return &ast.BinaryNode{Operator: "??", Left: value, Right: absent}
-	}
-	switch n := (*node).(type) {
-	case *ast.IdentifierNode:
-		if n.Value == "null" {
-			ast.Patch(node, &ast.NilNode{})
-		}
-	case *ast.MemberNode:
-		call("member", n.Node, n.Property)
-	case *ast.UnaryNode:
-		if n.Operator == "!" || n.Operator == "not" {
-			n.Node = or(n.Node, &ast.BoolNode{})
-		}
-	case *ast.BuiltinNode:
-		if slices.Contains(listFunctions, n.Name) && len(n.Arguments) > 0 {
-			n.Arguments[0] = or(n.Arguments[0], &ast.ArrayNode{})
-		}
-	case *ast.BinaryNode:
-		switch n.Operator {
-		case "&&", "||", "and", "or":
-			n.Left, n.Right = or(n.Left, &ast.BoolNode{}), or(n.Right, &ast.BoolNode{})
-		case "<", "<=", ">", ">=":
-			call("order", &ast.StringNode{Value: n.Operator}, n.Left, n.Right)
-		}
-	}
-}
-
-// member reads a field or an element, and gives nil where there is none.
-func member(operands ...any) (any, error) {
-	switch from := operands[0].(type) {
-	case map[string]any:
-		name, _ := operands[1].(string)
-		return from[name], nil
-	case []any:
-		i, ok := operands[1].(int)
-		if !ok {
-			return nil, errors.New("a list has no fields; use [0], len() or any()")
-		}
-		if i >= -len(from) && i < len(from) {
-			return from[(i+len(from))%len(from)], nil
-		}
-	}
-	return nil, nil
-}
-
-var orders = map[string]func(a, b any) bool{
-	"<": runtime.Less, "<=": runtime.LessOrEqual, ">": runtime.More, ">=": runtime.MoreOrEqual,
-}
-
-func order(operands ...any) (any, error) {
-	operator, a, b := operands[0].(string), operands[1], operands[2]
-	return a != nil && b != nil && orders[operator](a, b), nil
 }

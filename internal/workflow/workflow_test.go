@@ -67,6 +67,7 @@ func TestCheck(t *testing.T) {
 		`steps.a.x ==`: "cannot be read", `steps.a.x == shipped`: "unknown name shipped", `{steps.a.x} > 1`: "no braces",
 		`steps[arguments.x] == 1`: "which step", `now() > 1`: "may call only", `len(repeat("x", 999999)) > 1`: "may call only",
 		`all(1..9999999, # > 0)`: "range", `any(arguments.l, any(arguments.l, # > 1))`: "within a test",
+		`all(arguments.l, # in arguments.l)`: "within a test", `all(arguments.l, string(steps.a) != "")`: "within a test",
 		`let x = 1; true`: "let", `$env.steps`: "unknown name", strings.Repeat("(", 1001): "over 1000 bytes",
 	} {
 		steps := []skill.Step{{ID: "a", Skill: "s"}, {ID: "b", Skill: "s", When: when}}
@@ -87,6 +88,7 @@ func TestHolds(t *testing.T) {
 		`arguments.id == 9007199254740992`: false, `arguments.id == 9007199254740993`: true,
 		`steps.order.lines[0].qty == 2`: true, `steps.order.lines[5].qty == nil`: true, `any(steps.order.lines, .qty > 1)`: true,
 		`steps.order.state in ["shipped", "lost"]`: true, `steps.order?.state startsWith "ship"`: true, `sum(steps.order.lines, .qty) == 2`: true,
+		`all(steps.order.lines, .qty < arguments.total && .qty in [1, 2])`: true,
 		`steps.skipped == null`: true, `steps.skipped.a.b == "x"`: false, `steps.skipped.n > 1`: false, `steps.skipped.ok`: false,
 		`!steps.skipped.ok`: true, `steps.skipped.ok || steps.order.ok`: true, `len(steps.skipped.lines) == 0`: true,
 		`steps.skipped.text contains "x"`: false, `not (steps.order.ok and 1 < 2)`: false, `len("ab") == 2`: true,

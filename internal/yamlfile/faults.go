@@ -51,7 +51,9 @@ func (f *Faults) Keywords(field string, schema json.RawMessage) {
 			for key, part := range value.ForEach {
 				f.Keywords(field+"."+key.String(), []byte(part.Raw))
 			}
+		case "default", "const":
 		default:
+			f.Want(value.Type != gjson.Null, field, "has no value; within { }, put quotes around text that holds a comma")
 			nearest, edits := Nearest(name, commonKeywords)
 			f.Want(name == nearest || edits > min(2, len(name)/3), field, "unknown keyword; did you mean %s?", nearest)
 		}

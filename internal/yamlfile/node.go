@@ -2,26 +2,12 @@ package yamlfile
 
 import (
 	"encoding/json"
-	"errors"
-	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
-	"github.com/goccy/go-yaml/lexer"
-	"github.com/goccy/go-yaml/parser"
 	"github.com/goccy/go-yaml/token"
-)
-
-// Limits on a document. The parser's work grows with the square of a mapping's size and depth.
-const (
-	maxDepth    = 64
-	maxKeys     = 5000
-	maxKeyBytes = 256
-	maxExpanded = 4 * MaxBytes // with aliases written out
 )
 
 type kind int
@@ -78,76 +64,6 @@ func (n *node) find(path string) (_ *node, line int, ok bool) {
 		n, line, path = next.value, next.line, strings.TrimPrefix(path[len(next.key):], ".")
 	}
 	return n, line, true
-}
-
-func errorAt(t *token.Token, format string, args ...any) error {
-	e := &Error{Problem: fmt.Sprintf(format, args...)}
-	if t != nil {
-		e.Line = t.Position.Line
-	}
-	return e
-}
-
-func parse(source string) (*node, error) {
-	tokens := lexer.Tokenize(source)
-	if err := checkLimits(tokens); err != nil {
-		return nil, err
-	}
-	file, err := parser.Parse(tokens, 0)
-	if syntax, ok := errors.AsType[yaml.Error](err); ok {
-		// The library's own text quotes the lines around the fault, which may hold a secret.
-		return nil, errorAt(syntax.GetToken(), "broken YAML: %s; check the indentation, and put quotes around text that holds \": \", { or [", syntax.GetMessage())
-	}
-	if err != nil {
-		return nil, err
-	}
-	var bodies []ast.Node
-	for _, doc := range file.Docs {
-		if doc.Body != nil && doc.Body.Type() != ast.DirectiveType {
-			bodies = append(bodies, doc.Body)
-		}
-	}
-	switch len(bodies) {
-	case 0:
-		return &node{}, nil
-	case 1:
-		return anchors{}.build(bodies[0])
-	}
-	return nil, errorAt(bodies[1].GetToken(), "a second document starts here; give each a file of its own")
-}
-
-func checkLimits(tokens token.Tokens) error {
-	var columns []int // where the open block lists and mappings start
-	flow, keys := 0, 0
-	for _, t := range tokens {
-		start := t
-		switch t.Type {
-		case token.SequenceStartType, token.MappingStartType:
-			flow++
-		case token.SequenceEndType, token.MappingEndType:
-			flow = max(flow-1, 0)
-		case token.MappingValueType:
-			if keys++; t.Prev != nil {
-				start = t.Prev
-			}
-			if len(start.Value) > maxKeyBytes {
-				return errorAt(t, "a name is over %d bytes long; put quotes around text that holds \": \"", maxKeyBytes)
-			}
-			fallthrough
-		case token.SequenceEntryType, token.MappingKeyType:
-			if flow == 0 {
-				open, _ := slices.BinarySearch(columns, start.Position.Column)
-				columns = append(columns[:open], start.Position.Column)
-			}
-		}
-		if flow+len(columns) > maxDepth {
-			return errorAt(t, "nested over %d levels deep", maxDepth)
-		}
-		if keys > maxKeys {
-			return errorAt(t, "the file has over %d fields", maxKeys)
-		}
-	}
-	return nil
 }
 
 // anchors holds the values that aliases may name.
