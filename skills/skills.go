@@ -6,6 +6,8 @@ import (
 
 	"github.com/skillbus/skillbus/skill"
 	"github.com/skillbus/skillbus/skills/calculate"
+	weather "github.com/skillbus/skillbus/skills/get_current_weather"
+	searchdocs "github.com/skillbus/skillbus/skills/search_docs"
 )
 
 // FS holds each skill's folder with its skill.yaml.
@@ -17,5 +19,7 @@ var FS embed.FS
 func Builtins(getenv func(string) string) []skill.Builtin {
 	return []skill.Builtin{
 		calculate.New(),
+		searchdocs.New(getenv("DOCS_DIR")),
+		weather.New(getenv("WEATHER_GEOCODING_URL"), getenv("WEATHER_FORECAST_URL")),
 	}
 }

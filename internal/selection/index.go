@@ -1,0 +1,60 @@
+// Package selection chooses which skills a model is offered, and words each one for it.
+// docs/selection.md explains the ranking.
+package selection
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/skillbus/skillbus/internal/model/chat"
+	"github.com/skillbus/skillbus/internal/rank"
+	"github.com/skillbus/skillbus/skill"
+)
+
+// Index ranks a fixed set of skills. It is safe for concurrent use.
+type Index struct {
+	skills     []*skill.Manifest // by name
+	tools      []func() chat.Tool
+	lexical    func() *rank.Index
+	priorities []float32 // squeezed into -1..1
+
+	vectors   *Vectors
+	embedded  atomic.Pointer[[]vector] // one for each skill; nil until all are there
+	embedding atomic.Bool
+}
+
+// New indexes skills, one for each name. It leaves the work to first use or to the background,
+// so the manifests must not change afterwards. With nil vectors, only words are compared.
+func New(skills []*skill.Manifest, vectors *Vectors) *Index {
+	x := &Index{skills: slices.Clone(skills), vectors: vectors, tools: make([]func() chat.Tool, len(skills))}
+	slices.SortFunc(x.skills, func(a, b *skill.Manifest) int { return cmp.Compare(a.Name, b.Name) })
+	for i, m := range x.skills {
+		x.tools[i] = sync.OnceValue(func() chat.Tool { return export(m) })
+		x.priorities = append(x.priorities, float32(m.Priority/(1+math.Abs(m.Priority))))
+	}
+	x.lexical = sync.OnceValue(func() *rank.Index { return indexWords(x.skills) })
+	if vectors != nil && len(skills) > OfferAll {
+		vectors.start(x)
+	}
+	return x
+}
+
+// Tool returns the skill as the model is shown it, or the zero Tool for an unknown name.
+func (x *Index) Tool(name string) chat.Tool {
+	if i, ok := x.find(name); ok {
+		return x.tools[i]()
+	}
+	return chat.Tool{}
+}
+
+func (x *Index) find(name string) (int, bool) {
+	return slices.BinarySearchFunc(x.skills, name, func(m *skill.Manifest, name string) int { return cmp.Compare(m.Name, name) })
+}
+
+// filter restates allow, which may be nil, by position.
+func (x *Index) filter(allow func(*skill.Manifest) bool) func(int) bool {
+	return func(i int) bool { return allow == nil || allow(x.skills[i]) }
+}
