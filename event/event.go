@@ -17,6 +17,7 @@ const (
 	CallFinished     Type = "call_finished"
 	ApprovalNeeded   Type = "approval_needed"
 	ApprovalResolved Type = "approval_resolved"
+	ApprovalRefused  Type = "approval_refused"
 	Progress         Type = "progress"
 	Reply            Type = "reply"
 )
@@ -24,7 +25,7 @@ const (
 // Public reports whether t is one of the types above, and not a record that is internal to skillbus.
 func (t Type) Public() bool {
 	switch t {
-	case Accepted, CallStarted, CallFinished, ApprovalNeeded, ApprovalResolved, Progress, Reply:
+	case Accepted, CallStarted, CallFinished, ApprovalNeeded, ApprovalResolved, ApprovalRefused, Progress, Reply:
 		return true
 	}
 	return false
@@ -49,7 +50,7 @@ type Event struct {
 	Approved  *bool           `json:"approved,omitempty"`
 	By        *User           `json:"by,omitempty"`
 
-	// Text is a reply's answer, a call's progress, or the reason for a denial.
+	// Text is a reply's answer, a call's progress, or the reason for a denial or a refusal.
 	Text string `json:"text,omitempty"`
 
 	Status   Status          `json:"status,omitempty"`
