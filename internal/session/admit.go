@@ -33,10 +33,10 @@ func (d *decision) admit(m Message) {
 		d.reply(event.Event{Request: r.ID, Status: event.Rejected, Error: refusal, Metadata: r.Metadata})
 		return
 	}
+	d.announce(event.Event{Type: event.Accepted, Request: r.ID})
 	if r.OnBusy == event.Interrupt && d.Turn != nil {
 		d.cancelRequest(d.Turn.ID)
 	}
-	d.announce(event.Event{Type: event.Accepted, Request: r.ID})
 	d.fact(Fact{Queued: &Request{
 		Origin: Origin{ID: r.ID, Agent: r.Agent, User: r.User, Metadata: r.Metadata, TraceParent: m.TraceParent,
 			Stream: r.Stream, Batch: m.Lane == BatchLane, Direct: r.Skill != ""},

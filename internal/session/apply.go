@@ -23,8 +23,17 @@ func (s *State) Apply(r *Record, seq uint64) *State {
 	return next
 }
 
+// Precedes reports whether r can be applied to s. A replay from nothing may begin with a session's
+// first record, with a checkpoint, or with the first record after a tombstone that has since gone.
+func (s *State) Precedes(r *Record) bool {
+	if s.Seq != 0 {
+		return s.Seq == r.Prev
+	}
+	return r.Prev == 0 || r.Reborn || len(r.Facts) > 0 && r.Facts[0].Checkpoint != nil
+}
+
 func (s *State) seal(r *Record) {
-	s.Token, s.At = r.Token, r.At
+	s.Token, s.At, s.Carrier = r.Token, r.At, r.Carrier
 	s.Records++
 }
 

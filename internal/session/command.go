@@ -66,6 +66,9 @@ func (s *State) Owed(session wire.Session, key string) (commands []Command) {
 	return commands
 }
 
+// Owes reports whether Owed would return anything.
+func (s *State) Owes(key string) bool { return len(s.Owed(wire.Session{}, key)) > 0 }
+
 // awaiting returns the commands without which nothing would end the call's present phase.
 func (s *State) awaiting(session wire.Session, c *Call) []Command {
 	switch {

@@ -121,6 +121,11 @@ func (d *decision) cancelRequest(id string) {
 		if !t.Cancelled {
 			d.fact(Fact{Cancelled: id})
 		}
+		for _, call := range t.Round {
+			if d.running(call) {
+				d.stop(d.Call(call))
+			}
+		}
 	} else if i := d.queued(id); i >= 0 && !d.Queue[i].Cancelled {
 		d.fact(Fact{Cancelled: id})
 	}

@@ -25,11 +25,14 @@ type Step struct {
 // the step. Only reports of outcomes may come several at once.
 func (s *State) Decide(env Env, carrier string, inputs ...Input) Step {
 	d := &decision{State: s.clone(), env: env,
-		record: &Record{Format: Format, At: env.Now(), Prev: s.Seq, Carrier: carrier, Token: env.Token()}}
+		record: &Record{Format: Format, At: env.Now(), Index: s.Records, Prev: s.Seq, Reborn: s.Erased(),
+			Carrier: carrier, Token: env.Token()}}
 	for _, in := range inputs {
 		in.decide(d)
 	}
-	for !d.more && (d.dropCancelled() || d.moveCalls() || d.moveTurn() || d.betweenTurns()) { //nolint:revive // the work is in the condition
+	// Going further falls to whoever wrote last: any other message may be acknowledged already.
+	for going := len(d.record.Facts) > 0 || s.Carrier == carrier; going && !d.more; {
+		going = d.dropCancelled() || d.moveCalls() || d.moveTurn() || d.betweenTurns()
 	}
 	if len(d.record.Facts) == 0 {
 		return Step{State: s, Commands: d.commands}

@@ -36,10 +36,21 @@ type Report wire.Report
 // Alarm is a timer that has fired.
 type Alarm wire.Timer
 
+// Release comes from a holder that is about to acknowledge a message which carried the last
+// record, though another holder wrote that. The other may mean to go on using the message,
+// and the record that a Release makes is what tells it not to.
+type Release struct{}
+
+func (Release) decide(d *decision) {
+	if awaited, _ := d.Awaited(); awaited > 0 && d.Carrier == d.record.Carrier {
+		d.record.Carrier = ""
+		d.fact(Fact{Released: true})
+	}
+}
+
 // Answer is what came of asking the model.
 type Answer struct {
-	// Turn and Rounds are the turn's Number and Rounds when it was asked.
-	Turn, Rounds int
+	Question Question
 	// Message holds, after a failure or a cancel, the text so far.
 	Message chat.Message
 	Failure *event.Error

@@ -20,8 +20,11 @@ type Record struct {
 	event.Event
 	Format int          `json:"format"`
 	At     wire.Instant `json:"at"`
-	// Prev is the sequence of the record before.
-	Prev uint64 `json:"prev,omitempty"`
+	// Index counts the session's earlier records, and Prev is the sequence of the last of them.
+	Index int    `json:"index,omitempty"`
+	Prev  uint64 `json:"prev,omitempty"`
+	// Reborn is set on the first record after a tombstone.
+	Reborn bool `json:"reborn,omitempty"`
 	// From says where a replay may begin: with the session's first record after this sequence.
 	From uint64 `json:"from,omitempty"`
 	// Carrier is the key of the message that the writer held.
@@ -66,6 +69,8 @@ type Fact struct {
 	Progressed *Progressed `json:"progressed,omitempty"`
 	HandedOff  *Handoff    `json:"handed_off,omitempty"`
 
+	// Released changes nothing. See [Release].
+	Released   bool        `json:"released,omitempty"`
 	Feedback   *Feedback   `json:"feedback,omitempty"`
 	Erasing    bool        `json:"erasing,omitempty"`
 	Checkpoint *Checkpoint `json:"checkpoint,omitempty"`

@@ -21,10 +21,11 @@ import (
 // State is a session as of one journal record. The zero State is a new session.
 // Its JSON form is stored, in checkpoints and snapshots.
 type State struct {
-	// Seq, Token and At are those of the last record.
-	Seq   uint64       `json:"seq,omitempty"`
-	Token string       `json:"token,omitempty"`
-	At    wire.Instant `json:"at,omitempty"`
+	// Seq, Token, At and Carrier are those of the last record.
+	Carrier string       `json:"carrier,omitempty"`
+	Seq     uint64       `json:"seq,omitempty"`
+	Token   string       `json:"token,omitempty"`
+	At      wire.Instant `json:"at,omitempty"`
 	// Records counts the records so far, and Base is the last checkpoint among them.
 	Records int  `json:"records,omitempty"`
 	Base    Base `json:"base,omitzero"`
@@ -278,6 +279,9 @@ func (s *State) Driver() string {
 
 // Idle reports whether the session has nothing under way.
 func (s *State) Idle() bool { return s.Turn == nil && len(s.Queue) == 0 && len(s.Calls) == 0 }
+
+// Erased reports whether the last record is a tombstone.
+func (s *State) Erased() bool { return s.Tombstone != nil && s.Records == 1 }
 
 // Awaited counts the turn's calls that are out with a skill worker. together is true if nothing
 // can happen until all of them are back, so that their reports may as well share one record.

@@ -49,23 +49,10 @@ func (t *Turn) streamed() string {
 // moveRound ends the round once each of its calls is done or has become a task.
 func (d *decision) moveRound() bool {
 	t := d.Turn
-	var done []*Call
-	for _, id := range t.Round {
-		switch c := d.Call(id); {
-		case c == nil || c.Origin != nil:
-		case c.Phase == Done:
-			done = append(done, c)
-		case t.Cancelled && !c.Stopping:
-			d.stop(c)
-			return true
-		case !t.Cancelled:
-			return false
-		}
-	}
 	if slices.ContainsFunc(t.Round, d.running) {
 		return false
 	}
-	reply, final := t.replyOfRound(done)
+	reply, final := t.replyOfRound(d.Call(t.Round[0]))
 	if final && !d.announce(d.turnReply(reply)) {
 		return false
 	}
@@ -81,15 +68,15 @@ func (s *State) running(id string) bool {
 	return c != nil && c.Origin == nil && c.Phase != Done
 }
 
-// replyOfRound returns the reply of a turn that needs no model after this round.
-func (t *Turn) replyOfRound(done []*Call) (reply event.Event, final bool) {
-	switch {
-	case t.Direct && len(done) == 0:
+// replyOfRound returns the reply of a turn that needs no model after the round that began with first.
+func (t *Turn) replyOfRound(first *Call) (reply event.Event, final bool) {
+	switch task := first == nil || first.Origin != nil; {
+	case t.Direct && task:
 		reply = event.Event{Status: event.OK}
 	case t.Direct:
-		reply = directReply(done[0].Outcome, done[0].Reply)
-	case len(t.Round) == 1 && len(done) == 1 && done[0].Reply != "" && !t.Cancelled:
-		reply = event.Event{Status: event.OK, Text: done[0].Reply}
+		reply = directReply(first.Outcome, first.Reply)
+	case len(t.Round) == 1 && !task && first.Reply != "" && !t.Cancelled:
+		reply = event.Event{Status: event.OK, Text: first.Reply}
 	default:
 		return reply, false
 	}
@@ -113,9 +100,18 @@ func (d *decision) turnReply(e event.Event) event.Event {
 
 func (d *decision) endTurn(e event.Event) bool { return d.reply(d.turnReply(e)) }
 
+// Question tells one asking of the model from every other.
+type Question struct {
+	Started      wire.Instant
+	Turn, Rounds int
+}
+
+// Question is the one that the turn asks next.
+func (t *Turn) Question() Question { return Question{t.Started, t.Number, t.Rounds} }
+
 func (a Answer) decide(d *decision) {
 	t := d.Turn
-	if t == nil || t.Number != a.Turn || t.Rounds != a.Rounds || t.Driver == "" {
+	if t == nil || t.Driver == "" || t.Question() != a.Question {
 		return
 	}
 	if a.Summary != nil {

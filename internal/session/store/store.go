@@ -1,0 +1,67 @@
+package store
+
+import (
+	"context"
+
+	"github.com/skillbus/skillbus/internal/bus"
+	"github.com/skillbus/skillbus/internal/session"
+	"github.com/skillbus/skillbus/internal/wire"
+)
+
+// Store finds a session in this worker's cache, then in Redis, then in the journal.
+type Store struct {
+	Journal   Journal
+	cache     *cache
+	snapshots *Snapshots
+}
+
+// New returns a store. It closes the snapshots when it is closed.
+func New(b *bus.Bus, snapshots *Snapshots) *Store {
+	return &Store{Journal: Journal{b}, cache: newCache(cacheBytes), snapshots: snapshots}
+}
+
+// Close writes the snapshots that are due.
+func (st *Store) Close() { st.snapshots.Close() }
+
+// Cached returns what this worker last knew of the session, which may be stale, or nil.
+func (st *Store) Cached(s wire.Session) *session.State { return st.cache.get(s) }
+
+// Keep remembers a state, and has its snapshot written off the turn's path.
+func (st *Store) Keep(s wire.Session, state *session.State) {
+	if state.Seq == 0 || state.Erased() {
+		st.Forget(s)
+		return
+	}
+	st.cache.put(s, state)
+	st.snapshots.Save(s, state)
+}
+
+// Forget drops what this worker has in memory of a session.
+func (st *Store) Forget(s wire.Session) {
+	st.cache.remove(s)
+	st.snapshots.Cancel(s)
+}
+
+// DeleteSnapshot removes the session from Redis.
+func (st *Store) DeleteSnapshot(ctx context.Context, s wire.Session) error {
+	return st.snapshots.Delete(ctx, s)
+}
+
+// worthASnapshot is how many records behind a state must be before Redis is quicker than a replay.
+const worthASnapshot = 4
+
+// Load returns the session's present state. known is an earlier one, or nil.
+func (st *Store) Load(ctx context.Context, s wire.Session, known *session.State) (*session.State, error) {
+	if known == nil {
+		known = &session.State{}
+	}
+	return st.Journal.Load(ctx, s, func(last *Entry) *session.State {
+		if last.Index-known.Records < worthASnapshot {
+			return known
+		}
+		if snapshot := st.snapshots.Read(ctx, s); snapshot != nil && snapshot.Seq > known.Seq {
+			return snapshot
+		}
+		return known
+	})
+}
