@@ -91,7 +91,7 @@ func (d *decision) route(c *Call) (m *skill.Manifest, canary bool, refusal *wire
 		refusal = new(wire.Failure(skill.NotFound, "there is no skill named %.64q", c.Skill))
 	case !origin.User.HasAny(m.Roles):
 		refusal = new(wire.Failure(skill.Forbidden, "the user lacks a role that may call %s", c.Skill))
-	case c.Role == Fallback && m.Effectful():
+	case c.Role == Fallback && c.Step == "" && m.Effectful():
 		refusal = new(wire.Failure(skill.Forbidden, "%s is effectful, so it cannot be a fallback", c.Skill))
 	}
 	return m, canary, refusal
