@@ -17,8 +17,13 @@ type Claim struct {
 	At    wire.Instant `json:"at"`
 	// Outcome is nil while the call runs.
 	Outcome *wire.Outcome `json:"outcome,omitempty"`
-	// Idle is set by an owner that stopped having done nothing, so that another may start.
+	// Idle is set by an owner that gave the call back, so that another may go on with it.
 	Idle bool `json:"idle,omitempty"`
+	// Attempts counts those begun so far, on any worker.
+	Attempts int `json:"attempts,omitempty"`
+	// Unsure is set if one of them may have had an effect, and Unrepeatable if no other may then follow.
+	Unsure       bool `json:"unsure,omitempty"`
+	Unrepeatable bool `json:"unrepeatable,omitempty"`
 
 	// Revision is the claim's sequence, or 0 if it is not stored.
 	Revision uint64 `json:"-"`
@@ -54,7 +59,8 @@ func (b *Bus) WriteClaim(ctx context.Context, s wire.Session, name string, c Cla
 }
 
 // Forestall ends a call with outcome o unless it has started, and returns the claim that then
-// stands. One with no outcome is held by a worker.
+// stands. One with no outcome is held by a worker. A call that was given back after it may have
+// had an effect ends as outcome_unknown.
 func (b *Bus) Forestall(ctx context.Context, c *wire.Call, o wire.Outcome) (Claim, error) {
 	for last := uint64(0); ; {
 		claim, err := b.WriteClaim(ctx, c.Session, c.ClaimName(), Claim{Outcome: &o, Revision: last})
@@ -64,7 +70,9 @@ func (b *Bus) Forestall(ctx context.Context, c *wire.Call, o wire.Outcome) (Clai
 		if claim, err = b.ReadClaim(ctx, c.Session, c.ClaimName()); err != nil || claim.Revision != 0 && !claim.Idle {
 			return claim, err
 		}
-		last = claim.Revision
+		if last = claim.Revision; claim.Unsure {
+			o = wire.Failure(skill.OutcomeUnknown, "the call to %s was interrupted; it may or may not have taken effect", c.Skill)
+		}
 	}
 }
 
