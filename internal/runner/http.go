@@ -19,7 +19,6 @@ type endpoint struct {
 	*setup
 	template *requestTemplate
 	client   *http.Client
-	once     bool // a call must not repeat
 }
 
 func newEndpoint(s *setup) (Runner, error) {
@@ -27,11 +26,7 @@ func newEndpoint(s *setup) (Runner, error) {
 	if err != nil {
 		return nil, fmt.Errorf("run.http: %w", err)
 	}
-	e := &endpoint{setup: s, template: template, client: pooledClient}
-	if s.manifest.Effectful() && !s.manifest.Idempotent {
-		e.client, e.once = onceClient, true
-	}
-	return e, nil
+	return &endpoint{setup: s, template: template, client: s.httpClient()}, nil
 }
 
 func (e *endpoint) Run(ctx context.Context, call *skill.Call) skill.Result {
@@ -81,13 +76,13 @@ func (e *endpoint) refusal(ctx context.Context, call *skill.Call, response *http
 		message += ": " + string(body) // the model needs it to correct the arguments
 	}
 	// An error page's code is no proof that a write which broke off did nothing.
-	if unsure := code == skill.Timeout || code == skill.ExecutionFailed; !e.once || !unsure {
+	if unsure := code == skill.Timeout || code == skill.ExecutionFailed; !e.mustNotRepeat() || !unsure {
 		code = cmp.Or(own.Code, code)
 	}
 	return e.accept(skill.Result{Status: skill.StatusError, Code: code, Message: cmp.Or(own.Message, message), Suggestion: own.Suggestion})
 }
 
-func (e *endpoint) codeFor(response *http.Response) skill.Code {
+func (s *setup) codeFor(response *http.Response) skill.Code {
 	switch response.StatusCode {
 	case http.StatusUnauthorized, http.StatusForbidden:
 		return skill.Forbidden
@@ -99,7 +94,7 @@ func (e *endpoint) codeFor(response *http.Response) skill.Code {
 		return skill.ServiceUnavailable
 	case http.StatusServiceUnavailable:
 		// A proxy also answers 503 when the service behind it died halfway.
-		if !e.once || response.Header.Get("Retry-After") != "" {
+		if !s.mustNotRepeat() || response.Header.Get("Retry-After") != "" {
 			return skill.ServiceUnavailable
 		}
 	}

@@ -154,19 +154,3 @@ func TestHTTPWithNoConnectionDidNothing(t *testing.T) {
 		t.Errorf("the key was disclosed: %s", said)
 	}
 }
-
-func BenchmarkHTTP(b *testing.B) {
-	f, _ := serve(b, skill.HTTP{URL: "${BASE}"}, mirror)
-	benchmark(b, f)
-}
-
-func benchmark(b *testing.B, f *fixture) {
-	r, call := f.open(b), newCall(`{"do":"echo","text":"hello"}`)
-	r.Run(b.Context(), call) // warm
-	b.ReportAllocs()
-	for b.Loop() {
-		if got := r.Run(b.Context(), call); got.Status != skill.StatusOK {
-			b.Fatal(got.Message)
-		}
-	}
-}

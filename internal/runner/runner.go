@@ -61,7 +61,7 @@ type setup struct {
 	vars     variables
 }
 
-func open(_ context.Context, m *skill.Manifest, o Options) ([]Loaded, error) {
+func open(ctx context.Context, m *skill.Manifest, o Options) ([]Loaded, error) {
 	if o.Getenv == nil {
 		o.Getenv = os.LookupEnv
 	}
@@ -78,6 +78,16 @@ func open(_ context.Context, m *skill.Manifest, o Options) ([]Loaded, error) {
 		r, err = newBuiltin(s)
 	case run.HTTP != nil:
 		r, err = newEndpoint(s)
+	case len(run.Command) > 0:
+		r, err = newCommand(s)
+	case len(run.Process) > 0:
+		r, err = newPool(s, run.Process)
+	case run.Python != "":
+		r, err = newPython(s)
+	case run.MCP != nil:
+		return openMCP(ctx, s)
+	case run.Instructions != "":
+		r, err = newInstructions(s)
 	case len(run.Steps) > 0:
 		r = steps{}
 	default:
@@ -88,6 +98,9 @@ func open(_ context.Context, m *skill.Manifest, o Options) ([]Loaded, error) {
 	}
 	return []Loaded{{Manifest: *m, Runner: r}}, nil
 }
+
+// mustNotRepeat reports whether a second attempt could do a call's effect twice.
+func (s *setup) mustNotRepeat() bool { return s.manifest.Effectful() && !s.manifest.Idempotent }
 
 // stateless is the Close of a runner that holds nothing.
 type stateless struct{}

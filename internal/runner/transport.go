@@ -22,9 +22,16 @@ var (
 		t := newTransport()
 		t.DisableKeepAlives = true
 		t.ForceAttemptHTTP2 = false // HTTP/2 has resends of its own
-		return &http.Client{Transport: t, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+		return &http.Client{Transport: t, CheckRedirect: neverFollow}
 	}()
 )
+
+func (s *setup) httpClient() *http.Client {
+	if s.mustNotRepeat() {
+		return onceClient
+	}
+	return pooledClient
+}
 
 func newTransport() *http.Transport {
 	return &http.Transport{
@@ -38,6 +45,8 @@ func newTransport() *http.Transport {
 		IdleConnTimeout:     50 * time.Second, // under the minute after which load balancers hang up
 	}
 }
+
+func neverFollow(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 
 // followWithinOrigin refuses a redirect that would take the manifest's headers to another host,
 // or drop the arguments by turning the request into a GET.

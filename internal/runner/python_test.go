@@ -1,0 +1,70 @@
+package runner_test
+
+import (
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/skillbus/skillbus/skill"
+)
+
+func pythonSkill(t *testing.T, source string) *fixture {
+	need(t, "python3")
+	t.Parallel()
+	f := newFixture(t, skill.Run{Python: "email.py"}) // the name of a standard module
+	f.write(t, "email.py", source)
+	return f
+}
+
+func TestPythonAsyncWithSummaryAndValues(t *testing.T) {
+	f := pythonSkill(t, "\uFEFF"+strings.ReplaceAll(`
+import asyncio, dataclasses, datetime, decimal, email.utils
+from prices import PRICE
+
+@dataclasses.dataclass
+class Order:
+    day: datetime.date
+    total: decimal.Decimal
+
+async def execute(arguments, context):
+    await asyncio.sleep(0)
+    context.set_summary("one order")
+    context.set_value("app", context["app"])
+    return [Order(datetime.date(2026, 1, 2), decimal.Decimal(PRICE)), context["checkpoint"]]
+`, "\n", "\r\n"))
+	f.write(t, "prices.py", `PRICE = "0.10"`)
+	got := f.open(t).Run(t.Context(), newCall(`{}`))
+	wantData(t, got, `[{"day":"2026-01-02","total":"0.10"},null]`)
+	if got.Summary != "one order" || string(got.NextContext["app"]) != `"shop"` {
+		t.Errorf("summary %q, next context %s", got.Summary, got.NextContext)
+	}
+}
+
+func TestPythonTracebackGoesToTheLog(t *testing.T) {
+	f := pythonSkill(t, "def execute(arguments, context):\n    context['app'] = 'other'\n")
+	got := f.open(t).Run(t.Context(), newCall(`{}`))
+	if wantCode(t, got, skill.ExecutionFailed); got.Message != "the skill raised TypeError" {
+		t.Errorf("message = %q", got.Message)
+	}
+	f.log.await(t, "line 2, in execute")
+}
+
+func TestPythonWithoutExecute(t *testing.T) {
+	f := pythonSkill(t, "x = 1\n")
+	wantCode(t, f.open(t).Run(t.Context(), newCall(`{}`)), skill.ExecutionFailed)
+	f.log.await(t, "has no function execute")
+}
+
+func TestPythonVirtualEnvironment(t *testing.T) {
+	f := pythonSkill(t, "import only_here\ndef execute(arguments, context):\n    return only_here.VALUE\n")
+	if out, err := exec.Command("python3", "-m", "venv", "--without-pip", filepath.Join(f.Dir, ".venv")).CombinedOutput(); err != nil {
+		t.Skipf("no venv module: %s", out)
+	}
+	packages, _ := filepath.Glob(filepath.Join(f.Dir, ".venv/lib/*/site-packages"))
+	if len(packages) == 0 {
+		t.Skip("the environment has another layout")
+	}
+	f.write(t, strings.TrimPrefix(packages[0], f.Dir)+"/only_here.py", "VALUE = 7")
+	wantData(t, f.open(t).Run(t.Context(), newCall(`{}`)), `7`)
+}
