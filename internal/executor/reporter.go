@@ -116,7 +116,7 @@ func (r *reporter) saved() json.RawMessage {
 	return r.checkpoint
 }
 
-// restore reads the checkpoint of an earlier delivery, before any attempt.
+// restore reads the checkpoint of an earlier delivery. No attempt may be running.
 func (r *reporter) restore() error {
 	m, err := r.job.w.bus.Claims.Last(r.job.w.life, r.subject())
 	if errors.Is(err, bus.ErrNotFound) {
@@ -135,6 +135,9 @@ func (r *reporter) restore() error {
 func (r *reporter) discard() {
 	r.saving.Lock()
 	defer r.saving.Unlock()
+	if r.job.repeated {
+		_ = r.restore() // an earlier delivery may have left one
+	}
 	if r.sequence != 0 {
 		_ = r.job.w.bus.Claims.Delete(r.job.w.life, r.subject(), r.sequence) // failing that, it expires
 	}
