@@ -82,8 +82,11 @@ func (r *reply) continued(index, id string) *draftCall {
 // endsBefore tells calls apart when neither index nor id does: a named fragment starts another
 // call if this one's arguments are whole and it brings another name or new arguments.
 func (d *draftCall) endsBefore(name, arguments string) bool {
-	sofar := d.arguments.String()
-	another := d.name != "" && name != d.name || strings.HasPrefix(arguments, "{") && (sofar != "{}" || d.id == "")
+	sofar, renamed := d.arguments.String(), d.name != "" && name != d.name
+	if sofar == "" {
+		return renamed && d.id == "" // under an id, it is more of the name
+	}
+	another := renamed || strings.HasPrefix(arguments, "{") && (sofar != "{}" || d.id == "")
 	return another && strings.HasSuffix(strings.TrimSpace(sofar), "}") && validJSON(sofar)
 }
 

@@ -15,14 +15,9 @@ import (
 	"time"
 
 	"github.com/sashabaranov/go-openai"
-	"github.com/sony/gobreaker/v2"
 )
 
-const (
-	breakerFailures = 5
-	breakerPause    = 2 * time.Second  // between trial requests during an outage
-	throttleMemory  = 10 * time.Second // how long a 429 counts as recent
-)
+const throttleMemory = 10 * time.Second // how long a 429 counts as recent
 
 // Limiter shares an endpoint's requests_per_minute among workers.
 type Limiter interface {
@@ -35,15 +30,13 @@ type Client struct {
 	endpoint Endpoint
 	identity string // marks echoes, so that they stay behind when the name moves to another model
 	limiter  Limiter
-	log      *slog.Logger
 	api      *openai.Client
 	doer     *doer
 	secrets  *strings.Replacer
-	breaker  *gobreaker.CircuitBreaker[struct{}]
+	breaker  *breaker
 
 	plainOpening, streamOpening []byte
 
-	lastOutage     atomic.Pointer[failure]
 	throttledUntil atomic.Int64 // Unix nanoseconds
 }
 
@@ -55,11 +48,12 @@ func New(e Endpoint, limiter Limiter, log *slog.Logger) (*Client, error) {
 	base, _ := url.Parse(e.BaseURL) // Check has read the URL and both openings
 	user := base.User
 	base.User = nil
+	log = cmp.Or(log, slog.New(slog.DiscardHandler)).With("model", e.Name)
 	c := &Client{
 		endpoint: e,
 		identity: fmt.Sprintf("%s:%.4x", e.Name, sha256.Sum256([]byte(base.String()+" "+e.Model))),
 		limiter:  limiter,
-		log:      cmp.Or(log, slog.New(slog.DiscardHandler)).With("model", e.Name),
+		breaker:  newBreaker(log),
 		doer:     newDoer(e, user),
 		secrets:  secretsOf(e, user),
 	}
@@ -73,20 +67,13 @@ func New(e Endpoint, limiter Limiter, log *slog.Logger) (*Client, error) {
 		config.AzureModelMapperFunc = func(string) string { return url.PathEscape(cmp.Or(e.Azure.Deployment, e.Model)) }
 	}
 	c.api = openai.NewClientWithConfig(config)
-	c.breaker = gobreaker.NewCircuitBreaker[struct{}](gobreaker.Settings{
-		Timeout:       breakerPause,
-		ReadyToTrip:   func(n gobreaker.Counts) bool { return n.ConsecutiveFailures >= breakerFailures },
-		IsSuccessful:  func(err error) bool { return !is(err, outage) },
-		IsExcluded:    func(err error) bool { return is(err, abandoned) },
-		OnStateChange: c.logOutage,
-	})
-	c.warnIfToolsAreRefused()
+	warnIfToolsAreRefused(e, log)
 	return c, nil
 }
 
 // Throttled reports whether the endpoint is down or has lately refused a request for its rate.
 func (c *Client) Throttled() bool {
-	return time.Now().UnixNano() < c.throttledUntil.Load() || c.breaker.State() != gobreaker.StateClosed
+	return time.Now().UnixNano() < c.throttledUntil.Load() || !c.breaker.closed()
 }
 
 // Close drops the idle connections.
@@ -94,25 +81,20 @@ func (c *Client) Close() { c.doer.transport.CloseIdleConnections() }
 
 // guard runs one HTTP attempt behind the breaker and the limiter. Its error is a *failure.
 func (c *Client) guard(ctx context.Context, low bool, attempt func() error) error {
-	_, err := c.breaker.Execute(func() (struct{}, error) {
+	return c.breaker.run(func() error {
 		if c.limiter != nil && c.endpoint.RequestsPerMinute > 0 {
 			if err := c.limiter.Wait(ctx, &c.endpoint, low); err != nil {
-				return struct{}{}, &failure{kind: abandoned, what: "waiting for requests_per_minute", detail: err.Error()}
+				return &failure{kind: abandoned, what: "waiting for requests_per_minute", detail: err.Error()}
 			}
 		}
 		if err := attempt(); err != nil {
-			return struct{}{}, c.note(ctx, err)
+			return c.note(ctx, err)
 		}
-		return struct{}{}, nil
+		return nil
 	})
-	if errors.Is(err, gobreaker.ErrOpenState) || errors.Is(err, gobreaker.ErrTooManyRequests) {
-		// The detail stays out: it was written about someone else's request.
-		return &failure{kind: outage, what: "unavailable", detail: c.lastOutage.Load().what, unsent: true}
-	}
-	return err
 }
 
-// note makes err safe to show, and remembers what it says of the endpoint's health.
+// note makes err safe to show, and remembers a rate limit.
 func (c *Client) note(ctx context.Context, err error) *failure {
 	f := asFailure(err)
 	f.detail = oneLine(c.secrets.Replace(f.detail))
@@ -122,32 +104,19 @@ func (c *Client) note(ctx context.Context, err error) *failure {
 	case f.kind == noCredit && c.endpoint.RetryInsufficientQuota:
 		f.kind = outage
 	}
-	if f.kind == outage {
-		c.lastOutage.Store(f)
-		if f.throttle {
-			c.throttledUntil.Store(time.Now().Add(max(f.retryAfter, throttleMemory)).UnixNano())
-		}
+	if f.kind == outage && f.throttle {
+		c.throttledUntil.Store(time.Now().Add(max(f.retryAfter, throttleMemory)).UnixNano())
 	}
 	return f
 }
 
-func (c *Client) logOutage(_ string, from, to gobreaker.State) {
-	switch {
-	case from == gobreaker.StateClosed:
-		c.log.Warn("the model is unavailable; retrying", "cause", c.lastOutage.Load().Error())
-	case to == gobreaker.StateClosed:
-		c.log.Info("the model answers again")
-	}
-}
-
 // warnIfToolsAreRefused only warns: a gateway may serve tools under a name for which OpenAI does not.
-func (c *Client) warnIfToolsAreRefused() {
-	e := &c.endpoint
+func warnIfToolsAreRefused(e Endpoint, log *slog.Logger) {
 	err := openai.NewReasoningValidator().Validate(openai.ChatCompletionRequest{
 		Model: e.Model, ReasoningEffort: e.ReasoningEffort, Tools: make([]openai.Tool, 1),
 	})
 	if e.ToolCalls != PromptCalls && errors.Is(err, openai.ErrReasoningToolsRequireResponses) {
-		c.log.Warn("OpenAI refuses tools for this model in chat completions; set tool_calls: prompt, or reasoning_effort: none where the model has it")
+		log.Warn("OpenAI refuses tools for this model in chat completions; set tool_calls: prompt, or reasoning_effort: none where the model has it")
 	}
 }
 

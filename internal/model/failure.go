@@ -99,7 +99,7 @@ func providerFailure(status int, body string) *failure {
 		f.kind = noCredit
 	case strings.Contains(code, "tool_use_failed"):
 		f.kind = fluke
-	case f.throttle:
+	case f.throttle && !strings.HasPrefix(f.detail, "Request too large"): // that one exceeds a whole minute's tokens
 		f.kind = outage
 	case status >= 401 && status <= 404:
 		f.kind = refused

@@ -77,10 +77,10 @@ func reportMatches(matches []gjson.Result) string {
 	if len(matches) == 0 {
 		return "I found nothing about that in the documents."
 	}
-	text := "Here is what the documents say."
+	parts := []string{"Here is what the documents say."}
 	for _, m := range matches[:min(len(matches), maxMatches)] {
 		source := strings.TrimSpace(fmt.Sprintf("%s:%d %s", m.Get("file"), m.Get("line").Int(), m.Get("heading")))
-		text += fmt.Sprintf("\n\n%s\n%s", source, m.Get("snippet"))
+		parts = append(parts, source+"\n"+m.Get("snippet").Str)
 	}
-	return text
+	return strings.Join(parts, "\n\n")
 }
