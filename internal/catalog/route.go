@@ -75,3 +75,12 @@ func Lot(keys ...string) float64 {
 	sum := sha256.Sum256(wire.JSON(keys))
 	return float64(binary.BigEndian.Uint64(sum[:])>>11) / (1 << 53)
 }
+
+// Foremost is the version that stands for the skill where no session is known:
+// the stable one, or with none the highest canary. It is nil if no session may call the skill.
+func (s *Skill) Foremost() *Version {
+	if s.Stable == nil && len(s.canaries) > 0 {
+		return s.canaries[0]
+	}
+	return s.Stable
+}

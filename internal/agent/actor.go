@@ -1,0 +1,176 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"github.com/skillbus/skillbus/internal/session"
+	"github.com/skillbus/skillbus/internal/session/keeper"
+	"github.com/skillbus/skillbus/internal/wire"
+)
+
+const (
+	// linger is how long a turn keeps its message for the sake of quick calls, whose results then come directly.
+	linger = 200 * time.Millisecond
+	// batchLinger is longer. A batch turn so keeps its slot, and a batch cannot flood the skills' queues.
+	batchLinger = time.Minute
+)
+
+// actor is one session on this worker. It has a goroutine only while it has a job or asks the model.
+type actor struct {
+	*worker
+	id     wire.Session
+	keeper *keeper.Keeper
+
+	// These two are guarded by the lock of sessions.
+	jobs    []job
+	running bool
+
+	thought *thought
+	// waitingSince is when the keeper began to linger after the record waitingOn.
+	waitingOn    uint64
+	waitingSince time.Time
+	timer        *time.Timer
+}
+
+// thought is a question to the model.
+type thought struct {
+	state   *session.State
+	ctx     context.Context
+	cancel  context.CancelFunc
+	started bool
+}
+
+func newActor(w *worker, id wire.Session) *actor {
+	a := &actor{worker: w, id: id}
+	a.keeper = keeper.New(world{w, id}, w.store.Cached(id))
+	return a
+}
+
+// run does the actor's jobs. When they run out and a question is open, the same goroutine asks
+// the model, and any job that comes meanwhile gets a new one.
+func (a *actor) run() {
+	for {
+		t := a.thought
+		due := t != nil && !t.started
+		if due {
+			t.started = true
+		}
+		if j := a.sessions.next(a); j != nil {
+			if due {
+				t.started = false
+			}
+			a.do(j)
+		} else if !due || !a.sessions.resume(a, a.ask(t)) {
+			return
+		}
+	}
+}
+
+// ask is not the actor's goroutine while it runs, so it touches none of the actor's state.
+func (a *actor) ask(t *thought) (j job) {
+	defer func() {
+		if p := recover(); p != nil {
+			err := panicked(p)
+			j = func(a *actor) error { return a.keeper.Abandon(err) }
+		}
+	}()
+	answer := a.thinker.Think(t.ctx, a.id, t.state)
+	return func(a *actor) error {
+		if a.thought != t {
+			return nil
+		}
+		a.endThought()
+		return a.keeper.Answer(a.working, answer)
+	}
+}
+
+var errPanic = errors.New("a bug in skillbus")
+
+func panicked(p any) error { return fmt.Errorf("%w: %v\n%s", errPanic, p, debug.Stack()) }
+
+func (a *actor) do(j job) {
+	before := a.keeper.State()
+	if err := a.try(j); err != nil && a.stopping.Err() == nil {
+		a.log.Error("cannot go on with a session; its messages will come again", "app", a.id.App, "session", a.id.ID, "error", err)
+	}
+	state := a.keeper.State()
+	if state != before && !a.keeper.Holding() {
+		a.store.Keep(a.id, state)
+	}
+	a.tendThought(state)
+	a.tendTimer(state)
+}
+
+// try keeps one session's trouble from stopping the worker.
+func (a *actor) try(j job) (err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = a.keeper.Abandon(panicked(p))
+		}
+	}()
+	return j(a)
+}
+
+func (a *actor) tendThought(state *session.State) {
+	if a.thought != nil && (!a.keeper.Driving() || a.thought.state.Turn.Question() != state.Turn.Question()) {
+		a.endThought()
+	}
+	if !a.keeper.Driving() {
+		return
+	}
+	if a.thought == nil {
+		a.thought = &thought{state: state}
+		a.thought.ctx, a.thought.cancel = context.WithCancel(context.Background())
+	}
+	if state.Turn.Cancelled {
+		a.thought.cancel() // the answer then brings the text so far
+	}
+}
+
+func (a *actor) endThought() {
+	a.thought.cancel()
+	a.thought = nil
+}
+
+func (a *actor) tendTimer(state *session.State) {
+	switch {
+	case !a.keeper.Lingering():
+		if a.waitingOn = 0; a.timer != nil {
+			a.timer.Stop()
+		}
+	case a.waitingOn == state.Seq:
+	case a.timer == nil:
+		a.waitingOn, a.waitingSince = state.Seq, time.Now()
+		a.timer = time.AfterFunc(linger, func() { a.sessions.postIfActive(a.id, (*actor).tire) })
+	default:
+		a.waitingOn, a.waitingSince = state.Seq, time.Now()
+		a.timer.Reset(linger)
+	}
+}
+
+// tire ends the lingering, once it has lasted long enough.
+func (a *actor) tire() error {
+	if !a.keeper.Lingering() {
+		return nil
+	}
+	if a.keeper.State().Turn.Batch && time.Since(a.waitingSince) < batchLinger {
+		a.timer.Reset(linger)
+		return a.keeper.Flush(a.working)
+	}
+	return a.keeper.Leave(a.working)
+}
+
+func (a *actor) stop() error {
+	if err := a.keeper.Leave(a.working); err != nil {
+		return err
+	}
+	if state := a.keeper.State(); a.keeper.Holding() {
+		_ = a.keeper.Abandon(keeper.ErrStopping)
+		a.store.Keep(a.id, state)
+	}
+	return nil
+}

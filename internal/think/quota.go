@@ -1,0 +1,103 @@
+package think
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/skillbus/skillbus/event"
+	"github.com/skillbus/skillbus/internal/bus"
+	"github.com/skillbus/skillbus/internal/model"
+)
+
+func (t *Thinker) tokensToday(app string) bus.Counter {
+	return t.bus.Counter(time.Now(), 24*time.Hour, "tokens", app)
+}
+
+// overspent returns the error of an app that has used up its tokens_per_day, or nil.
+func (t *Thinker) overspent(ctx context.Context, app string) *event.Error {
+	limit := t.config.Apps[app].TokensPerDay
+	if limit == 0 {
+		return nil
+	}
+	var spent int64
+	_ = bus.Persist(ctx, t.bus.Log, "cannot read an app's token count", func() (err error) {
+		spent, err = t.tokensToday(app).Total(ctx)
+		return err
+	}) // it fails only when ctx ends, and then the model is not asked either
+	if spent < limit {
+		return nil
+	}
+	return &event.Error{Code: event.QuotaExceeded,
+		Message: fmt.Sprintf("app %s has used its %d tokens for today; the count starts again at 00:00 UTC", app, limit)}
+}
+
+func (t *Thinker) spend(ctx context.Context, app string, u event.Usage) {
+	if t.config.Apps[app].TokensPerDay == 0 || u.TotalTokens == 0 {
+		return
+	}
+	// The tokens of a cancelled turn count too.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	defer cancel()
+	if _, err := t.tokensToday(app).Add(ctx, int64(u.TotalTokens)); err != nil {
+		t.bus.Log.Warn("cannot add to an app's token count", "app", app, "error", err)
+	}
+}
+
+// limiter shares each model's requests_per_minute among all workers. It counts in windows of
+// about a second, so that a minute's allowance cannot go in one burst.
+type limiter struct {
+	bus *bus.Bus
+	// lines holds a *line for each model.
+	lines sync.Map
+}
+
+// line is where one worker's requests to one model queue, so that only the first polls the counter.
+type line struct {
+	chat, low chan struct{}
+}
+
+func (l *limiter) Wait(ctx context.Context, e *model.Endpoint, low bool) error {
+	stored, ok := l.lines.Load(e.Name)
+	if !ok {
+		stored, _ = l.lines.LoadOrStore(e.Name, &line{make(chan struct{}, 1), make(chan struct{}, 1)})
+	}
+	head := stored.(*line).chat
+	if low {
+		head = stored.(*line).low
+	}
+	select {
+	case head <- struct{}{}:
+		defer func() { <-head }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	allowance := int64(e.RequestsPerMinute+59) / 60
+	window := (time.Minute*time.Duration(allowance)/time.Duration(e.RequestsPerMinute) + time.Millisecond - 1).Truncate(time.Millisecond)
+	for {
+		counter := l.bus.Counter(time.Now(), window, "requests", e.BaseURL, e.Model)
+		if low { // low requests get what chat has left when most of the window is over
+			if err := sleepUntil(ctx, counter.Ends.Add(-window/4)); err != nil {
+				return err
+			}
+		}
+		if n, err := counter.Add(ctx, 1); err != nil || n <= allowance {
+			return err
+		}
+		// The jitter keeps one worker from always being first.
+		if err := sleepUntil(ctx, counter.Ends.Add(rand.N(window/50+1))); err != nil {
+			return err
+		}
+	}
+}
+
+func sleepUntil(ctx context.Context, t time.Time) error {
+	select {
+	case <-time.After(time.Until(t)):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
