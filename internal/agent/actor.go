@@ -29,6 +29,8 @@ type actor struct {
 	jobs    []job
 	running bool
 
+	// kept is the state that the store has.
+	kept    *session.State
 	thought *thought
 	// waitingSince is when the keeper began to linger after the record waitingOn.
 	waitingOn    uint64
@@ -47,6 +49,7 @@ type thought struct {
 func newActor(w *worker, id wire.Session) *actor {
 	a := &actor{worker: w, id: id}
 	a.keeper = keeper.New(world{w, id}, w.store.Cached(id))
+	a.kept = a.keeper.State()
 	return a
 }
 
@@ -93,13 +96,13 @@ var errPanic = errors.New("a bug in skillbus")
 func panicked(p any) error { return fmt.Errorf("%w: %v\n%s", errPanic, p, debug.Stack()) }
 
 func (a *actor) do(j job) {
-	before := a.keeper.State()
 	if err := a.try(j); err != nil && a.stopping.Err() == nil {
 		a.log.Error("cannot go on with a session; its messages will come again", "app", a.id.App, "session", a.id.ID, "error", err)
 	}
 	state := a.keeper.State()
-	if state != before && !a.keeper.Holding() {
+	if state != a.kept && !a.keeper.Holding() {
 		a.store.Keep(a.id, state)
+		a.kept = state
 	}
 	a.tendThought(state)
 	a.tendTimer(state)
@@ -168,9 +171,8 @@ func (a *actor) stop() error {
 	if err := a.keeper.Leave(a.working); err != nil {
 		return err
 	}
-	if state := a.keeper.State(); a.keeper.Holding() {
-		_ = a.keeper.Abandon(keeper.ErrStopping)
-		a.store.Keep(a.id, state)
-	}
-	return nil
+	a.store.Keep(a.id, a.keeper.State())
+	err := a.keeper.Abandon(keeper.ErrStopping)
+	a.kept = a.keeper.State()
+	return err
 }

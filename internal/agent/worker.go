@@ -11,6 +11,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/skillbus/skillbus/client"
 	"github.com/skillbus/skillbus/internal/bus"
 	"github.com/skillbus/skillbus/internal/catalog"
 	"github.com/skillbus/skillbus/internal/config"
@@ -44,6 +45,7 @@ type worker struct {
 	catalog *catalog.Catalog
 	store   *store.Store
 	thinker *think.Thinker
+	client  *client.Client
 	lanes   [2]*lane
 	// stopping ends when the worker is told to stop, and working a little later, to cut off its last writes.
 	stopping, working   context.Context
@@ -52,7 +54,7 @@ type worker struct {
 }
 
 // stopGrace is how long writes under way may take once the worker is told to stop.
-const stopGrace = 5 * time.Second
+const stopGrace = 3 * time.Second
 
 // Run works until ctx ends. It then hands back what it holds, for another worker to take over at once.
 func Run(ctx context.Context, o Options) error {
@@ -83,6 +85,10 @@ func (w *worker) run(ctx context.Context) error {
 		return err
 	}
 	defer w.thinker.Close()
+	if w.client, err = client.New(w.Bus.Conn); err != nil {
+		return err
+	}
+	defer w.client.Close()
 
 	var stop, cutOff context.CancelFunc
 	w.stopping, stop = context.WithCancel(ctx)
@@ -95,11 +101,11 @@ func (w *worker) run(ctx context.Context) error {
 	stop()
 	defer time.AfterFunc(stopGrace, cutOff).Stop()
 	for _, sub := range subscriptions {
-		_ = sub.Unsubscribe() // fails only when the connection is closed already
+		bus.Drain(sub)
 	}
 	w.pulling.Wait() // first, or what is handed back would come straight back
 	w.sessions.stopAll()
-	w.background.Wait()
+	w.background.Wait() // callers of the ask subject still get what other workers answer in time
 	return err
 }
 

@@ -85,7 +85,7 @@ func (q *Queue) Run(ctx context.Context, handle func(*Msg)) error {
 		return err
 	}
 	_ = sub.SetPendingLimits(-1, -1) // the pulls are the limit
-	defer drain(sub)
+	defer Drain(sub)
 
 	q.forgetPulls()
 	reconnected := b.Reconnected()
@@ -110,8 +110,8 @@ func (q *Queue) Run(ctx context.Context, handle func(*Msg)) error {
 	}
 }
 
-// drain lets messages that are already on their way arrive, so that they are handed back at once.
-func drain(sub *nats.Subscription) {
+// Drain ends a subscription once the messages that are already on their way have been handled.
+func Drain(sub *nats.Subscription) {
 	closed := sub.StatusChanged(nats.SubscriptionClosed)
 	if sub.Drain() != nil {
 		return

@@ -32,7 +32,7 @@ func New(skills []*skill.Manifest, vectors *Vectors) *Index {
 	x := &Index{skills: slices.Clone(skills), vectors: vectors, tools: make([]func() chat.Tool, len(skills))}
 	slices.SortFunc(x.skills, func(a, b *skill.Manifest) int { return cmp.Compare(a.Name, b.Name) })
 	for i, m := range x.skills {
-		x.tools[i] = sync.OnceValue(func() chat.Tool { return export(m) })
+		x.tools[i] = sync.OnceValue(func() chat.Tool { return Export(m) })
 		x.priorities = append(x.priorities, float32(m.Priority/(1+math.Abs(m.Priority))))
 	}
 	x.lexical = sync.OnceValue(func() *rank.Index { return indexWords(x.skills) })

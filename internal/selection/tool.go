@@ -12,7 +12,8 @@ import (
 // maxExamples bounds what triggers add to every prompt. All of them count for ranking.
 const maxExamples = 3
 
-func export(m *skill.Manifest) chat.Tool {
+// Export words a skill for a model.
+func Export(m *skill.Manifest) chat.Tool {
 	parts := []string{strings.TrimSpace(cmp.Or(m.Summary, m.Description))}
 	add := func(label, text string) {
 		if text = strings.TrimSpace(text); text != "" && text != parts[0] {
