@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"encoding/json"
 	"log/slog"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -38,8 +40,8 @@ func newFixture(tb testing.TB, run skill.Run) *fixture {
 }
 
 func (f *fixture) load(tb testing.TB) ([]runner.Loaded, error) {
-	for name := range f.env {
-		f.RequiredEnvVars = append(f.RequiredEnvVars, name)
+	if f.RequiredEnvVars == nil {
+		f.RequiredEnvVars = slices.Collect(maps.Keys(f.env))
 	}
 	loaded, err := runner.Open(tb.Context(), f.Manifest, f.Options)
 	tb.Cleanup(func() {

@@ -1,12 +1,12 @@
 package runner_test
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -28,7 +28,7 @@ func buildMemoryServer(t *testing.T, dir string) {
 }
 
 func byName(t *testing.T, f *fixture) map[string]runner.Loaded {
-	f.Description = "Tools."
+	f.Description = cmp.Or(f.Description, "Tools.")
 	must(t, manifest.Complete(&f.Manifest))
 	loaded, err := f.load(t)
 	must(t, err)
@@ -46,7 +46,7 @@ func byName(t *testing.T, f *fixture) map[string]runner.Loaded {
 func TestMCPWithTheSDKsServer(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, skill.Run{MCP: &skill.MCP{Command: []string{"./memory"}}})
-	buildMemoryServer(t, f.Dir+string(filepath.Separator))
+	buildMemoryServer(t, f.Dir)
 	skills := byName(t, f)
 	create, search := skills["test_create_entities"], skills["test_search_nodes"]
 	if m := search.Manifest; !strings.Contains(m.Description, "Search") || !strings.Contains(string(m.InputSchema), "query") {
