@@ -21,7 +21,7 @@ func (r command) Run(ctx context.Context, call *skill.Call) skill.Result {
 	if ctx.Err() != nil {
 		return interrupted(ctx)
 	}
-	c, err := r.start()
+	c, err := r.start(ctx)
 	if err != nil {
 		return r.cannotStart(ctx, call, err)
 	}

@@ -67,7 +67,7 @@ func (e *endpoint) refusal(ctx context.Context, call *skill.Call, response *http
 	var own skill.Result
 	_ = json.Unmarshal(body, &own)
 
-	code := e.codeFor(response)
+	code := e.codeFor(response.StatusCode, response.Header)
 	message := fmt.Sprintf("the service answered %d %s", response.StatusCode, http.StatusText(response.StatusCode))
 	switch {
 	case code.Fault():
@@ -82,8 +82,8 @@ func (e *endpoint) refusal(ctx context.Context, call *skill.Call, response *http
 	return e.accept(skill.Result{Status: skill.StatusError, Code: code, Message: cmp.Or(own.Message, message), Suggestion: own.Suggestion})
 }
 
-func (s *setup) codeFor(response *http.Response) skill.Code {
-	switch response.StatusCode {
+func (s *setup) codeFor(status int, header http.Header) skill.Code {
+	switch status {
 	case http.StatusUnauthorized, http.StatusForbidden:
 		return skill.Forbidden
 	case http.StatusNotFound, http.StatusGone:
@@ -94,11 +94,11 @@ func (s *setup) codeFor(response *http.Response) skill.Code {
 		return skill.ServiceUnavailable
 	case http.StatusServiceUnavailable:
 		// A proxy also answers 503 when the service behind it died halfway.
-		if !s.mustNotRepeat() || response.Header.Get("Retry-After") != "" {
+		if !s.mustNotRepeat() || header.Get("Retry-After") != "" {
 			return skill.ServiceUnavailable
 		}
 	}
-	if response.StatusCode/100 == 4 {
+	if status/100 == 4 {
 		return skill.InputInvalid
 	}
 	return skill.ExecutionFailed

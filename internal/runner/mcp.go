@@ -72,7 +72,7 @@ func (t *mcpTool) call(ctx context.Context, conn *mcpConn, call *skill.Call) ski
 
 	refusal, refused := errors.AsType[*jsonrpc.Error](err)
 	code, message := skill.ExecutionFailed, "the MCP server gave no result"
-	switch response := post.response.Load(); {
+	switch answer := post.answer.Load(); {
 	case conn.flooded.Load():
 		conn.retired.Store(true)
 		return tooLarge
@@ -81,12 +81,12 @@ func (t *mcpTool) call(ctx context.Context, conn *mcpConn, call *skill.Call) ski
 	case t.server.program != nil:
 	case !post.connected.Load():
 		code, message = skill.ServiceUnavailable, "the MCP server cannot be reached"
-	case response == nil || response.StatusCode/100 == 2:
-	case response.StatusCode == http.StatusNotFound:
+	case answer == nil || answer.status/100 == 2:
+	case answer.status == http.StatusNotFound:
 		conn.retired.Store(true)
 		code, message = skill.ServiceUnavailable, "the MCP server has lost the session"
 	default:
-		code, message = t.codeFor(response), fmt.Sprintf("the MCP server answered %d", response.StatusCode)
+		code, message = t.codeFor(answer.status, answer.header), fmt.Sprintf("the MCP server answered %d", answer.status)
 	}
 	return t.fail(ctx, call, code, message, withoutURL(err))
 }

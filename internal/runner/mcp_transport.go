@@ -24,7 +24,7 @@ func (s *mcpServer) connect(ctx context.Context, conn *mcpConn) (*mcp.ClientSess
 		}, nil)
 	}
 
-	c, err := s.program.start()
+	c, err := s.program.start(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +51,13 @@ type post struct {
 	client    *http.Client
 	sent      atomic.Bool
 	connected *atomic.Bool
-	response  atomic.Pointer[http.Response]
+	answer    atomic.Pointer[answer]
+}
+
+// answer is the head of a response.
+type answer struct {
+	status int
+	header http.Header
 }
 
 type postKey struct{}
@@ -86,8 +92,8 @@ func (t mcpRoundTripper) RoundTrip(request *http.Request) (*http.Response, error
 	}
 	response, err := client.Do(request)
 	// A later request for the same call proves nothing about whether the tool ran.
-	if watched && !p.sent.Swap(true) {
-		p.response.Store(response)
+	if watched && !p.sent.Swap(true) && err == nil {
+		p.answer.Store(&answer{response.StatusCode, response.Header})
 	}
 	if err != nil {
 		done()

@@ -33,7 +33,7 @@ func (p *pool) Run(ctx context.Context, call *skill.Call) skill.Result {
 	case <-ctx.Done():
 	}
 	for ctx.Err() == nil {
-		proc, warm, err := p.take()
+		proc, warm, err := p.take(ctx)
 		if err != nil {
 			return p.cannotStart(ctx, call, err)
 		}
@@ -50,6 +50,8 @@ func (p *pool) Run(ctx context.Context, call *skill.Call) skill.Result {
 		switch {
 		case end == broken:
 			return result
+		case end == untouched && !warm && p.mustNotRepeat(): // a failed import is no unknown outcome
+			return p.cannotStart(ctx, call, proc.exit())
 		case end == crashed || !warm:
 			return p.fail(ctx, call, skill.ExecutionFailed, "the skill's program ended without a result", proc.exit())
 		}
@@ -57,7 +59,7 @@ func (p *pool) Run(ctx context.Context, call *skill.Call) skill.Result {
 	return interrupted(ctx)
 }
 
-func (p *pool) take() (proc *process, warm bool, err error) {
+func (p *pool) take(ctx context.Context) (proc *process, warm bool, err error) {
 	p.idleMu.Lock()
 	if last := len(p.idle) - 1; last >= 0 {
 		proc = p.idle[last]
@@ -68,7 +70,7 @@ func (p *pool) take() (proc *process, warm bool, err error) {
 		proc.expiry.Stop()
 		return proc, true, nil
 	}
-	proc, err = startProcess(p.program)
+	proc, err = startProcess(ctx, p.program)
 	return proc, false, err
 }
 

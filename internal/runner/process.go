@@ -42,8 +42,8 @@ const (
 	untouched               // it ended, and never read the call
 )
 
-func startProcess(p *program) (*process, error) {
-	c, err := p.start()
+func startProcess(ctx context.Context, p *program) (*process, error) {
+	c, err := p.start(ctx)
 	if err != nil {
 		return nil, err
 	}

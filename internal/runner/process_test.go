@@ -41,6 +41,17 @@ func TestProcessThatEndsBetweenCallsFailsNone(t *testing.T) {
 	}
 }
 
+func TestWriteThatWasNeverReadDidNothing(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux tells whether a call was read")
+	}
+	for script, want := range map[string]skill.Code{"exit 1": skill.ServiceUnavailable, "read call; exit 1": skill.ExecutionFailed} {
+		f := newFixture(t, skill.Run{Process: []string{"sh", "-c", script}})
+		f.SideEffects = skill.Effects{skill.Write}
+		wantCode(t, f.open(t).Run(t.Context(), newCall(`{}`)), want)
+	}
+}
+
 func TestShellPrograms(t *testing.T) {
 	need(t, "sh")
 	for name, tc := range map[string]struct {

@@ -55,11 +55,11 @@ func newProgram(s *setup, argv []string) (*program, error) {
 	return &program{setup: s, sandbox: prepared, logRate: rate.NewLimiter(100, 1000), children: map[*child]struct{}{}}, nil
 }
 
-func (p *program) start() (*child, error) {
+func (p *program) start(ctx context.Context) (*child, error) {
 	if p.closed() {
 		return nil, errClosed
 	}
-	process, err := p.sandbox.Start()
+	process, err := p.sandbox.Start(ctx)
 	if err != nil {
 		return nil, err
 	}

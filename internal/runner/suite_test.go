@@ -23,12 +23,12 @@ var kinds = []string{"builtin", "http", "command", "process", "python", "mcp", "
 // trial is one runner on its way through the suite.
 type trial struct {
 	runner.Runner
-	*fixture
+	log  *logBuffer
 	kind string
 }
 
 func (r trial) do(t *testing.T, o order) skill.Result {
-	return r.Runner.Run(t.Context(), o.call())
+	return r.Run(t.Context(), o.call())
 }
 
 func (o order) call() *skill.Call {
@@ -58,7 +58,7 @@ func TestEveryRunner(t *testing.T) {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
 			f := subjectAs(t, kind)
-			r := trial{f.open(t), f, kind}
+			r := trial{f.open(t), &f.log, kind}
 			for _, tc := range cases {
 				if slices.Contains(tc.kinds, kind) {
 					t.Run(tc.name, func(t *testing.T) {
@@ -144,7 +144,7 @@ func checkInterrupt(t *testing.T, r trial, cause error, want skill.Code) {
 	if slices.Contains([]string{"command", "process", "python"}, r.kind) || r.kind == "mcp" && want == skill.Timeout {
 		wantDead(t, conn)
 	}
-	wantCode(t, r.Runner.Run(ctx, order{Do: "echo"}.call()), want)
+	wantCode(t, r.Run(ctx, order{Do: "echo"}.call()), want)
 }
 
 func checkCrash(t *testing.T, r trial) {
@@ -177,7 +177,7 @@ func (r reports) Checkpoint(state json.RawMessage) error {
 func checkReports(t *testing.T, r trial) {
 	call, got := order{Do: "report"}.call(), make(reports, 2)
 	call.Reporter = got
-	wantData(t, r.Runner.Run(t.Context(), call), `{"text":""}`)
+	wantData(t, r.Run(t.Context(), call), `{"text":""}`)
 	if len(got) != 2 || <-got != `{"row":7}` || <-got != "half way" {
 		t.Error("want a checkpoint, then progress")
 	}

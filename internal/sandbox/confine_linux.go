@@ -28,7 +28,7 @@ func confine(p plan) error {
 		return err
 	}
 	if Confines() {
-		config := landlock.MustConfig(landlock.V9.HandledAccessFS, landlock.ScopedSet(ll.ScopeSignal)).BestEffort()
+		config := landlock.Config{HandledAccessFS: landlock.V9.HandledAccessFS, Scoped: ll.ScopeSignal}.BestEffort()
 		ruleset, flags, err := config.NewRulesetFD(fileRules(p)...)
 		if err != nil {
 			return err

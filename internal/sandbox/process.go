@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"context"
 	"errors"
 	"os"
 	"os/exec"
@@ -22,7 +23,8 @@ type Process struct {
 }
 
 // Start runs the program. After an error, none of the program's code has run.
-func (p *Program) Start() (*Process, error) {
+// If ctx ends, Start returns without waiting to hear whether the program could start.
+func (p *Program) Start(ctx context.Context) (*Process, error) {
 	scratch, err := os.MkdirTemp("", "skillbus-")
 	if err != nil {
 		return nil, err
@@ -38,7 +40,7 @@ func (p *Program) Start() (*Process, error) {
 	ours[2], theirs[2], errs[2] = os.Pipe()
 	defer closeFiles(theirs[:]...)
 	if err = errors.Join(errs[:]...); err == nil {
-		cmd, terminate, err = spawn(p.plan.withScratch(scratch), theirs)
+		cmd, terminate, err = spawn(ctx, p.plan.withScratch(scratch), theirs)
 	}
 	if err != nil {
 		closeFiles(ours[:]...)

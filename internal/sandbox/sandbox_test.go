@@ -4,6 +4,7 @@ package sandbox_test
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -44,7 +45,7 @@ func start(spec sandbox.Spec) (*sandbox.Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	return program.Start()
+	return program.Start(context.Background())
 }
 
 func must(t *testing.T, err error) {

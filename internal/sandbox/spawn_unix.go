@@ -3,6 +3,7 @@
 package sandbox
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"io"
@@ -29,7 +30,7 @@ const (
 )
 
 // spawn starts a supervisor and waits until the program runs under it.
-func spawn(p plan, stdio [3]*os.File) (cmd *exec.Cmd, terminate func(), err error) {
+func spawn(ctx context.Context, p plan, stdio [3]*os.File) (cmd *exec.Cmd, terminate func(), err error) {
 	encoded, err := json.Marshal(p)
 	if err != nil {
 		return nil, nil, err
@@ -48,6 +49,7 @@ func spawn(p plan, stdio [3]*os.File) (cmd *exec.Cmd, terminate func(), err erro
 		Args: []string{supervisorRole, p.Path},
 		// Init functions that run before ours find what they found in the worker.
 		Env:         append(os.Environ(), planVariable+"="+string(encoded)),
+		Stderr:      stdio[2],
 		ExtraFiles:  append(stdio[:], failureEnd, lifelineEnd),
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true}, // Ctrl-C is for the worker, which lets calls finish
 	}
@@ -57,6 +59,7 @@ func spawn(p plan, stdio [3]*os.File) (cmd *exec.Cmd, terminate func(), err erro
 		closeFiles(lifeline)
 		return nil, nil, err
 	}
+	defer context.AfterFunc(ctx, func() { closeFiles(failure) })()
 	if reason, _ := io.ReadAll(failure); len(reason) > 0 {
 		closeFiles(lifeline)
 		_ = cmd.Wait() // the reason says more

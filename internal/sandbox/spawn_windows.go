@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"context"
 	"errors"
 	"os"
 	"os/exec"
@@ -11,7 +12,7 @@ import (
 )
 
 // spawn starts the program in a job, whose processes Windows ends when the worker's handle closes.
-func spawn(p plan, stdio [3]*os.File) (cmd *exec.Cmd, terminate func(), err error) {
+func spawn(_ context.Context, p plan, stdio [3]*os.File) (cmd *exec.Cmd, terminate func(), err error) {
 	job, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
 		return nil, nil, err
