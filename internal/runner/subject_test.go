@@ -2,6 +2,7 @@ package runner_test
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -84,7 +85,7 @@ func (printingReporter) Checkpoint(state json.RawMessage) error {
 
 func serveAs(kind string) (status int) {
 	if kind == "mcp" {
-		log.Print(subjectServer().Run(context.Background(), &mcp.StdioTransport{}))
+		log.Print(subjectServer(os.Stdout).Run(context.Background(), &mcp.StdioTransport{}))
 		return 0
 	}
 	for lines := bufio.NewReader(os.Stdin); ; {
@@ -127,7 +128,8 @@ func subjectHandler(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func subjectServer() *mcp.Server {
+// subjectServer floods straight to out: the SDK takes seconds to encode so much under -race.
+func subjectServer(out io.Writer) *mcp.Server {
 	server := mcp.NewServer(&mcp.Implementation{Name: "subject"}, nil)
 	tool := &mcp.Tool{Name: "act", InputSchema: json.RawMessage(`{"type":"object"}`)}
 	server.AddTool(tool, func(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
@@ -135,10 +137,29 @@ func subjectServer() *mcp.Server {
 			_ = request.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: token, Progress: 1, Total: 2})
 		}
 		result, err := subject(ctx, &skill.Call{Arguments: request.Params.Arguments})
+		if len(result.Data) > runner.MaxResultBytes {
+			_, err := out.Write(result.Data)
+			return &mcp.CallToolResult{}, err
+		}
 		text := &mcp.TextContent{Text: string(result.Data) + result.Message}
 		return &mcp.CallToolResult{IsError: result.Code != "", Content: []mcp.Content{text}}, err
 	})
 	return server
+}
+
+func subjectOverMCP() http.HandlerFunc {
+	server := subjectServer(nil)
+	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, nil)
+	return func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		if bytes.Contains(body, []byte("flood")) {
+			w.Header().Set("Content-Type", "application/json")
+			_, _ = w.Write(make([]byte, 2*runner.MaxResultBytes))
+			return
+		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		handler.ServeHTTP(w, r)
+	}
 }
 
 func subjectProgram(tb testing.TB, kind string) []string {
@@ -171,8 +192,7 @@ func subjectAs(tb testing.TB, kind string) *fixture {
 	case "mcp":
 		f.Run.MCP = &skill.MCP{Command: subjectProgram(tb, kind)}
 	case "mcp-http":
-		server := subjectServer()
-		web := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, nil))
+		web := httptest.NewServer(subjectOverMCP())
 		tb.Cleanup(web.Close)
 		f.Run.MCP = &skill.MCP{URL: web.URL}
 	}
