@@ -12,6 +12,14 @@ type queryTerm struct {
 	fragment bool
 }
 
+// weight makes a fragment weaker evidence than a word.
+func (t queryTerm) weight() float32 {
+	if t.fragment {
+		return 0.5
+	}
+	return 1
+}
+
 // Parse makes a query of text.
 func Parse(text string) Query {
 	var q Query
@@ -27,8 +35,8 @@ func Parse(text string) Query {
 	return q
 }
 
-// Strict returns q without the single characters of its Chinese and Japanese words.
-// Those find related words, but also match nearly any text a little.
+// Strict returns q with whole words only. Their prefixes and single Chinese characters
+// find related words, but are too weak to say that a text is about the query.
 func (q Query) Strict() Query {
 	return Query{slices.DeleteFunc(slices.Clone(q.terms), func(t queryTerm) bool { return t.fragment })}
 }

@@ -95,8 +95,9 @@ func typicalLengths(fields int, docs []Document) []float64 {
 func (x *Index) Scores(q Query) []float32 {
 	scores := make([]float32, x.size)
 	for _, term := range q.terms {
+		weight := term.weight()
 		for _, p := range x.postings[term.text] {
-			scores[p.doc] += p.score
+			scores[p.doc] += weight * p.score
 		}
 	}
 	return scores
@@ -118,7 +119,7 @@ func (x *Index) Explain(q Query, doc int) []Term {
 		if !found {
 			continue
 		}
-		share := Term{Term: term.text, Score: list[i].score}
+		share := Term{Term: term.text, Score: term.weight() * list[i].score}
 		for f, field := range x.fields {
 			if list[i].fields&(1<<f) != 0 {
 				share.Fields = append(share.Fields, field.Name)

@@ -15,6 +15,9 @@ import (
 const (
 	// maxWord is the length in bytes past which a word is data, such as base64, and is skipped.
 	maxWord = 64
+	// prefixLength letters join words that the stemmer keeps apart: finance and financial, a word
+	// and its misspelling, or the forms of a word in another language.
+	prefixLength = 5
 	// particles are Chinese characters that say as little alone as an English stop word.
 	particles = "的了吗呢吧啊是在和与我你您他她它们这那个么什怎请帮一有"
 )
@@ -22,10 +25,11 @@ const (
 // Analyzer turns text into terms. It remembers the words that it has stemmed, so use one for a
 // batch of documents. The zero value is ready; it is not safe for concurrent use.
 type Analyzer struct {
-	stems map[string]string
+	words map[string]wordForms
 }
 
-// terms emits the terms of text. A fragment is one character of a longer run of Chinese or Japanese.
+// terms emits the terms of text. A fragment is less than a word: its prefix,
+// or one character of a longer run of Chinese or Japanese.
 func (a *Analyzer) terms(text string, emit func(term string, fragment bool)) {
 	text = removeAccents(text)
 	start, current := 0, separator
@@ -101,19 +105,34 @@ func startsPart(previous, r rune, rest string) bool {
 }
 
 func (a *Analyzer) word(word string, emit func(string, bool)) {
-	stem, known := a.stems[word]
+	forms, known := a.words[word]
 	if !known {
-		if folded := cases.Fold().String(word); !isStopWord(folded) {
-			stem = strings.Clone(english.Stem(folded, true)) // a term must not keep its text alive
+		if a.words == nil {
+			a.words = map[string]wordForms{}
 		}
-		if a.stems == nil {
-			a.stems = map[string]string{}
-		}
-		a.stems[word] = stem
+		forms = reduce(word)
+		a.words[word] = forms
 	}
-	if stem != "" {
-		emit(stem, false)
+	if forms.stem != "" {
+		emit(forms.stem, false)
 	}
+	if forms.prefix != "" {
+		emit(forms.prefix, true)
+	}
+}
+
+type wordForms struct{ stem, prefix string }
+
+func reduce(word string) (forms wordForms) {
+	word = cases.Fold().String(word)
+	if isStopWord(word) {
+		return forms
+	}
+	forms.stem = strings.Clone(english.Stem(word, true)) // a term must not keep its text alive
+	if letters := []rune(word); len(letters) >= prefixLength && unicode.IsLetter(letters[0]) {
+		forms.prefix = string(letters[:prefixLength]) + "*"
+	}
+	return forms
 }
 
 func isStopWord(word string) bool {

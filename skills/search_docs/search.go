@@ -48,9 +48,10 @@ func (f *folder) search(ctx context.Context, call *skill.Call, in input) (output
 	if err != nil {
 		return output{}, err
 	}
-	query := rank.Parse(in.Query).Strict()
+	query := rank.Parse(in.Query)
+	wholeWords := docs.index.Scores(query.Strict())
 	out := output{Matches: []match{}, Skipped: docs.skipped[:min(len(docs.skipped), maxSkipped)]}
-	for _, i := range rank.Top(docs.index.Scores(query), in.Limit, nil) {
+	for _, i := range rank.Top(docs.index.Scores(query), in.Limit, func(i int) bool { return wholeWords[i] > 0 }) {
 		p := docs.passages[i]
 		out.Matches = append(out.Matches, match{File: p.file, Line: p.bestLine(query), Heading: p.heading, Snippet: p.text})
 	}
