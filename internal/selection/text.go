@@ -37,7 +37,11 @@ func indexWords(skills []*skill.Manifest) *rank.Index {
 
 // gist is the text that stands for a skill's meaning. The least telling part comes last, to be cut.
 func gist(m *skill.Manifest) string {
-	parts := []string{strings.ReplaceAll(m.Name, "_", " ") + ":", m.Summary, m.Description, lines(m.Triggers), lines(m.Aliases), lines(m.Tags), parameters(m)}
+	parts := []string{strings.ReplaceAll(m.Name, "_", " ") + ":", m.Summary, m.Description, lines(m.Triggers), lines(m.Aliases), lines(m.Tags)}
+	// Parameters' descriptions are mostly about formats, and would drown what the skill is for.
+	for name := range gjson.GetBytes(m.InputSchema, "properties").ForEach {
+		parts = append(parts, strings.ReplaceAll(name.Str, "_", " ")+",")
+	}
 	text := strings.Join(strings.Fields(lines(parts)), " ")
 	return strings.ToValidUTF8(text[:min(len(text), maxEmbedBytes)], "")
 }

@@ -56,7 +56,7 @@ func NewVectors(e Embedder, log *slog.Logger) *Vectors {
 
 // Wait embeds those of x's skills that still need it, and returns when x ranks by meaning too.
 func (v *Vectors) Wait(ctx context.Context, x *Index) error {
-	if v == nil {
+	if v == nil || x.embedded.Load() != nil {
 		return nil
 	}
 	select {

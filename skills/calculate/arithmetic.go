@@ -12,7 +12,7 @@ const (
 	exactDigits = 1000 // sums, products and whole powers are exact up to this length
 	roughDigits = 50   // quotients, roots and logarithms are worked to this length
 	shownDigits = 30   // a rounded result is cut to this, so that 1/3*3 is 1
-	maxExponent = 9999
+	maxExponent = 999  // this also bounds the time that a step takes
 )
 
 var (
@@ -86,7 +86,9 @@ func (a *arithmetic) settle(x *apd.Decimal) *apd.Decimal {
 func (a *arithmetic) format(x *apd.Decimal) string {
 	var result apd.Decimal
 	result.Reduce(a.settle(x))
-	if result.Exponent > shownDigits || result.NumDigits()+int64(result.Exponent) < -shownDigits || a.rounded && result.NumDigits()+int64(result.Exponent) > shownDigits {
+	// Zeros are not spelled out where they are too many to count, or would pass for known digits.
+	magnitude := result.NumDigits() + int64(result.Exponent)
+	if result.Exponent > shownDigits || magnitude < -shownDigits || a.rounded && magnitude > shownDigits {
 		return result.Text('e')
 	}
 	return result.Text('f')
@@ -97,6 +99,18 @@ func divide(result, x, y *apd.Decimal) (apd.Condition, error) {
 	return newContext(uint32(min(roughDigits+x.NumDigits(), exactDigits))).Quo(result, x, y)
 }
 
+// modulo has the sign of y, as in mathematics and spreadsheets.
+func modulo(result, x, y *apd.Decimal) (apd.Condition, error) {
+	if y.IsZero() {
+		return apd.DivisionByZero, errZero
+	}
+	condition, err := exact.Rem(result, x, y)
+	if err != nil || result.IsZero() || result.Negative == y.Negative {
+		return condition, err
+	}
+	return exact.Add(result, result, y)
+}
+
 func power(result, x, y *apd.Decimal) (apd.Condition, error) {
 	var size, fraction apd.Decimal
 	if size.Abs(y).Cmp(maxPower) > 0 {
@@ -105,13 +119,29 @@ func power(result, x, y *apd.Decimal) (apd.Condition, error) {
 	if y.Modf(nil, &fraction); fraction.IsZero() {
 		return exact.Pow(result, x, y)
 	}
-	return rough.Pow(result, x, y)
+	return roughly(func(result, x *apd.Decimal) (apd.Condition, error) { return rough.Pow(result, x, y) })(result, x)
+}
+
+// roughly shortens the operand first. On a long one apd's series are slow, and that of
+// ln(1+1e-990) underflows and never ends.
+func roughly(op unary) unary {
+	return func(result, x *apd.Decimal) (apd.Condition, error) {
+		var short apd.Decimal
+		lost, err := rough.Round(&short, x)
+		if err != nil {
+			return lost, err
+		}
+		condition, err := op(result, &short)
+		return condition | lost, err
+	}
 }
 
 var (
 	constants = map[string]*apd.Decimal{"pi": pi, "e": euler}
-	smooth    = map[string]unary{"abs": exact.Abs, "sqrt": rough.Sqrt, "exp": rough.Exp, "ln": rough.Ln, "log10": rough.Log10}
-	stepped   = map[string]unary{"floor": exact.Floor, "ceil": exact.Ceil}
+	smooth    = map[string]unary{
+		"abs": exact.Abs, "sqrt": roughly(rough.Sqrt), "exp": roughly(rough.Exp), "ln": roughly(rough.Ln), "log10": roughly(rough.Log10),
+	}
+	stepped = map[string]unary{"floor": exact.Floor, "ceil": exact.Ceil}
 )
 
 // call gives the value of a function, or with no arguments a constant.

@@ -78,7 +78,7 @@ func (p *parser) product() *apd.Decimal {
 			if next := p.peek(); next == '+' || next == '-' {
 				p.fail(errPercent)
 			}
-			x = p.apply(exact.Rem, p.settle(x), p.settle(p.signed()))
+			x = p.apply(modulo, p.settle(x), p.settle(p.signed()))
 		default:
 			return x
 		}

@@ -16,6 +16,7 @@ import (
 const (
 	maxPassageBytes = 800
 	maxHeadingBytes = 200
+	maxNesting      = 32
 )
 
 // passage is what is ranked and shown: a few paragraphs under one heading.
@@ -37,10 +38,26 @@ type heading struct {
 // Markdown would take the last line of front matter for a heading.
 var frontMatter = regexp.MustCompile(`\A---\n[\w-]+:(?s:.*?)\n---\n`)
 
+// shallow opens no block past maxNesting, since the parser's time grows with the square of the depth.
+type shallow struct{ parser.BlockParser }
+
+func (s shallow) Open(parent ast.Node, reader text.Reader, pc parser.Context) (ast.Node, parser.State) {
+	if len(pc.OpenedBlocks()) > maxNesting {
+		return nil, parser.NoChildren
+	}
+	return s.BlockParser.Open(parent, reader, pc)
+}
+
 func headings(source string) []heading {
 	offset := len(frontMatter.FindString(source))
 	body := []byte(source[offset:])
-	blocks := parser.NewParser(parser.WithBlockParsers(parser.DefaultBlockParsers()...))
+	parsers := parser.DefaultBlockParsers()
+	for i, p := range parsers {
+		if p.Value != parser.NewListItemParser() { // a list must get its item
+			parsers[i].Value = shallow{p.Value.(parser.BlockParser)}
+		}
+	}
+	blocks := parser.NewParser(parser.WithBlockParsers(parsers...))
 	var found []heading
 	for node := blocks.Parse(text.NewReader(body)).FirstChild(); node != nil; node = node.NextSibling() {
 		h, ok := node.(*ast.Heading)
