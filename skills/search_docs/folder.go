@@ -144,7 +144,8 @@ func read(fsys fs.FS, name string, info fs.FileInfo, analyzer *rank.Analyzer) *f
 	return f
 }
 
-var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+// A no-break space, as pasted from a web page, would stop "# Title" being a heading.
+var plainBlanks = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00a0", " ")
 
 func readText(fsys fs.FS, name string, info fs.FileInfo) (string, error) {
 	if !info.Mode().IsRegular() || info.Size() > maxFileBytes {
@@ -158,7 +159,7 @@ func readText(fsys fs.FS, name string, info fs.FileInfo) (string, error) {
 	if err != nil || slices.Contains(data, 0) {
 		return "", errors.New("not UTF-8 text; save it as UTF-8")
 	}
-	return lineEnds.Replace(string(data)), nil
+	return plainBlanks.Replace(string(data)), nil
 }
 
 func index(files map[string]*file) *corpus {

@@ -67,7 +67,8 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows)
 	check(t, err)
 	for name, text := range map[string]string{
-		"plain.md": page, "BOM.MD": "\ufeff" + windows, "a b/wide.markdown": wide, "mac.md": strings.ReplaceAll(page, "\n", "\r"),
+		"pasted.md": strings.ReplaceAll(page, " ", "\u00a0"),
+		"plain.md":  page, "BOM.MD": "\ufeff" + windows, "a b/wide.markdown": wide, "mac.md": strings.ReplaceAll(page, "\n", "\r"),
 	} {
 		dir := t.TempDir()
 		write(t, dir, name, text)
