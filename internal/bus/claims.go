@@ -70,9 +70,10 @@ func (b *Bus) Forestall(ctx context.Context, c *wire.Call, o wire.Outcome) (Clai
 		if claim, err = b.ReadClaim(ctx, c.Session, c.ClaimName()); err != nil || claim.Revision != 0 && !claim.Idle {
 			return claim, err
 		}
-		if last = claim.Revision; claim.Unsure {
+		if claim.Unsure {
 			o = wire.Failure(skill.OutcomeUnknown, "the call to %s was interrupted; it may or may not have taken effect", c.Skill)
 		}
+		last, o.Attempts = claim.Revision, claim.Attempts
 	}
 }
 

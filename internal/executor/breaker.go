@@ -34,7 +34,8 @@ type breaker struct {
 	// probing is when the attempt began that decides a half-open circuit, or 0.
 	probing atomic.Int64
 	// wake is called when refusing may have changed.
-	wake func()
+	wake  func()
+	timer atomic.Pointer[time.Timer]
 }
 
 // newBreaker calls changed under a lock, so that must not block.
@@ -50,13 +51,20 @@ func newBreaker(settings skill.Breaker, wake func(), changed func(gobreaker.Stat
 			b.state.Store(int32(to))
 			b.probing.Store(0)
 			if to == gobreaker.StateOpen { // a circuit turns half-open only when it is asked
-				time.AfterFunc(open+time.Millisecond, func() { b.circuit.State() })
+				b.timer.Store(time.AfterFunc(open+time.Millisecond, func() { b.circuit.State() }))
 			}
 			changed(to)
 			wake()
 		},
 	})
 	return b
+}
+
+// close keeps a breaker that is no longer used from changing its state.
+func (b *breaker) close() {
+	if timer := b.timer.Load(); timer != nil {
+		timer.Stop()
+	}
 }
 
 func (b *breaker) is(state gobreaker.State) bool { return gobreaker.State(b.state.Load()) == state }

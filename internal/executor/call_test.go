@@ -78,7 +78,7 @@ func TestTheCacheIsKeyedByAllThatACallIsGiven(t *testing.T) {
 	equal(t, "a hit for another app", hit(`{"n":1}`, func(c *wire.Call) { c.Session.App = "bank" }), false)
 	equal(t, "a hit for other injected fields", hit(`{"n":1}`, func(c *wire.Call) { c.Injected = []byte(`{"a":1}`) }), false)
 	r.bus.Signal(bus.Erased, bus.Signal{Session: session})
-	for hit(`{"n":1}`, in("s2")) { //nolint:revive // ends once the signal has arrived, or the rig gives up
+	for hit(`{"n":1}`, in("s2")) { // ends once the signal has arrived, or the rig gives up
 	}
 }
 

@@ -182,7 +182,7 @@ func (j *job) execute() (wire.Outcome, error) {
 	asked := time.Now()
 	result, err := j.retry(j.ctx, j.w.stop, j.guardedAttempt)
 	switch {
-	case errors.Is(err, errBreakerOpen) && j.leaveToOthers():
+	case errors.Is(err, errBreakerOpen) && (j.leaveToOthers() || !j.service.breaker.refusing()):
 		err = breakerPause
 	case errors.Is(err, errBreakerOpen):
 		if err = nil; result.Status == "" {
@@ -256,6 +256,7 @@ func (j *job) settle(outcome wire.Outcome, err error) {
 			delay = later(time.Second)
 			j.warn("gave a call back", err)
 		}
+		j.w.jobs.remove(j) // it may come straight back
 		j.msg.Nak(time.Duration(delay))
 		return
 	}

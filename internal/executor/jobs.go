@@ -62,7 +62,9 @@ func (s *jobs) add(j *job) bool {
 func (s *jobs) remove(j *job) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	delete(s.held, j.key())
+	if s.held[j.key()] == j {
+		delete(s.held, j.key())
+	}
 }
 
 // stop interrupts the call that a signal names, now or when it arrives.

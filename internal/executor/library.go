@@ -64,7 +64,7 @@ type book struct {
 func newLibrary(s Sources, watched bool) *library {
 	l := &library{Sources: s, watched: watched}
 	if watched {
-		l.seen = stampOf(s.Paths...)
+		l.seen = stampOf(s.Paths, s.Private)
 	}
 	return l
 }
@@ -110,16 +110,13 @@ func (l *library) read(ctx context.Context) (shelf, error) {
 	books, stamps := shelf{}, map[string]stamp{}
 	var errs []error
 	add := func(source string, found manifest.Skill) {
-		if _, ok := stamps[found.Dir]; !ok && l.watched && found.Dir != "" {
-			stamps[found.Dir] = stampOf(found.Dir)
-		}
-		b, old := &book{Skill: found, content: string(wire.JSON(found.Manifest)), stamp: stamps[found.Dir]}, l.books[source]
 		if books[source] != nil { // named by two paths
 			return
 		}
+		b, old := &book{Skill: found, content: string(wire.JSON(found.Manifest)), stamp: l.stamp(found, stamps)}, l.books[source]
 		if old != nil && old.content == b.content && old.stamp == b.stamp {
 			books[source] = old
-		} else if err := l.open(ctx, b); err != nil {
+		} else if err := l.open(ctx, b, old != nil); err != nil {
 			errs = append(errs, fmt.Errorf("%s: %w", found.File, err))
 		} else {
 			books[source] = b
@@ -156,7 +153,7 @@ func (l *library) read(ctx context.Context) (shelf, error) {
 	return books, errors.Join(errs...)
 }
 
-func (l *library) open(ctx context.Context, b *book) (err error) {
+func (l *library) open(ctx context.Context, b *book, replacing bool) (err error) {
 	m := b.Manifest
 	if i := slices.IndexFunc(l.Builtins, func(f skill.Builtin) bool { return f.Name == m.Run.Builtin }); i >= 0 {
 		err = manifest.Bind(&m, l.Builtins[i])
@@ -166,7 +163,13 @@ func (l *library) open(ctx context.Context, b *book) (err error) {
 	if err != nil {
 		return err
 	}
-	loaded, err := runner.Open(ctx, m, runner.Options{Dir: b.Dir, Builtins: l.Builtins, Getenv: l.Getenv, Log: l.Log, Private: l.Private})
+	options := runner.Options{Dir: b.Dir, Builtins: l.Builtins, Getenv: l.Getenv, Log: l.Log, Private: l.Private}
+	if replacing && m.Run.Python != "" {
+		if err := checkSyntax(ctx, m, options); err != nil {
+			return err
+		}
+	}
+	loaded, err := runner.Open(ctx, m, options)
 	for _, each := range loaded {
 		s, bad := newSkill(each)
 		b.skills, err = append(b.skills, s), errors.Join(err, bad)

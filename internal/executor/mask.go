@@ -20,7 +20,7 @@ const minSecretBytes = 3
 // mask hides the sensitive fields of a result, and the values of those and of the sensitive
 // arguments wherever its words or next_context repeat them.
 func (s *Skill) mask(result skill.Result, arguments json.RawMessage) skill.Result {
-	if len(s.Sensitive) == 0 || s.Run.Steps != nil && result.Status == skill.StatusOK { // the steps need their arguments whole
+	if len(s.Sensitive) == 0 {
 		return result
 	}
 	found := secrets{}

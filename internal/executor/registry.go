@@ -67,6 +67,7 @@ func (w *worker) poke() {
 func (w *worker) tend(l *library, edits <-chan struct{}, ready func()) error {
 	tick := time.NewTicker(tendEvery)
 	defer tick.Stop()
+	reconnected := w.bus.Reconnected()
 	for started := false; ; {
 		view := w.catalog.View()
 		if err := w.admitSkills(view); err != nil {
@@ -90,6 +91,9 @@ func (w *worker) tend(l *library, edits <-chan struct{}, ready func()) error {
 			return nil
 		case <-edits:
 			w.want(l.reload(w.serving, w.catalog.View()))
+		case <-reconnected: // perhaps to a server that has lost its data
+			reconnected = w.bus.Reconnected()
+			_ = w.ensureStreams(w.serving) // fails only when the worker stops
 		case <-view.Outdated():
 		case <-w.wake:
 		case <-tick.C:

@@ -2,9 +2,11 @@ package executor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -141,12 +143,35 @@ func TestEditsTakeEffectAndLoseNoCall(t *testing.T) {
 	r.await(func(v *catalog.View) bool { return v.Skill("other") == nil })
 }
 
-func TestAnEditedSourceFileReloadsItsSkill(t *testing.T) {
+func TestAnEditedPythonFileReloadsUnlessItIsBroken(t *testing.T) {
+	if _, err := exec.LookPath("python3"); err != nil {
+		t.Skip("python3 is absent")
+	}
 	r, dir := newRig(t), t.TempDir()
 	log, lines := newLog()
-	writeSkill(t, dir, "skill", yaml("work", "1.0.0", "one"))
-	r.start(Options{Sources: Sources{Paths: []string{dir}, Builtins: sayers("one"), Log: log}, Watch: true})
-	r.must(os.WriteFile(filepath.Join(dir, "helper.txt"), nil, 0o600))
-	r.logged(lines, "loaded a skill")
-	r.ask(r.call(`{}`), "")
+	returns := func(expression string) {
+		r.must(os.WriteFile(filepath.Join(dir, "work.py"), []byte("def execute(arguments, context):\n    return "+expression+"\n"), 0o600))
+	}
+	answer := func() string { return string(r.ask(r.call(`{}`), "").Data) }
+	returns("1")
+	writeSkill(t, dir, "work", "name: work\nversion: 1.0.0\ndescription: Do it.\n")
+	r.start(Options{Sources: Sources{Paths: []string{dir}, Log: log}, Watch: true})
+	equal(t, "the first answer", answer(), "1")
+	returns("(22")
+	r.logged(lines, "work.py does not compile")
+	equal(t, "the answer after a broken edit", answer(), "1")
+	returns("22")
+	for answer() != "22" { //nolint:revive // ends once the edit is served, or the rig gives up
+	}
+}
+
+func TestWhatTheWorkerWritesIsNoEdit(t *testing.T) {
+	dir := t.TempDir()
+	data := filepath.Join(dir, "data")
+	before := stampOf([]string{dir}, []string{data})
+	if err := errors.Join(os.Mkdir(data, 0o700), os.WriteFile(filepath.Join(dir, "worker.log"), nil, 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	writeSkill(t, data, "stream", "")
+	equal(t, "the stamp", stampOf([]string{dir}, []string{data}), before)
 }

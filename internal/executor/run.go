@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -89,7 +90,8 @@ func (r *run) outcome(result skill.Result) wire.Outcome {
 	result.Suggestion = wire.Prefix(result.Suggestion, maxMessageBytes)
 	switch {
 	case r.unsure && result.Status == skill.StatusError && result.Code != skill.OutcomeUnknown:
-		result = skill.Failure(skill.OutcomeUnknown, "%s; it may or may not have taken effect", result.Message)
+		result = skill.Failure(skill.OutcomeUnknown, "the call may or may not have taken effect (its last error: %s)",
+			cmp.Or(result.Message, string(result.Code)))
 		result.Suggestion = "Find out whether it took effect before calling it again."
 	case result.Code == skill.OutputInvalid && r.skill.effectful():
 		result.Suggestion = "The call did run, so do not repeat it."

@@ -76,6 +76,7 @@ func (w *worker) replace(v *version, next *service) {
 	v.mu.Unlock()
 	w.busy.Go(func() {
 		old.calls.Wait()
+		old.breaker.close()
 		w.close(old.Skill)
 	})
 }

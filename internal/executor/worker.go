@@ -87,7 +87,7 @@ func unlessStopped(ctx context.Context, err error) error {
 
 func (w *worker) run(ctx context.Context, l *library, o Options) (err error) {
 	b := w.bus
-	if err := b.Ensure(ctx, b.Calls, b.Results, b.Claims, b.Once, b.Objects, b.Counters, b.Alerts); err != nil {
+	if err := w.ensureStreams(ctx); err != nil {
 		return err
 	}
 	if w.catalog, err = catalog.Open(ctx, b); err != nil {
@@ -121,6 +121,11 @@ func (w *worker) run(ctx context.Context, l *library, o Options) (err error) {
 	stop()
 	w.drain(cmp.Or(o.Drain, DefaultDrain), giveUp)
 	return err
+}
+
+func (w *worker) ensureStreams(ctx context.Context) error {
+	b := w.bus
+	return b.Ensure(ctx, b.Calls, b.Results, b.Claims, b.Once, b.Objects, b.Counters, b.Alerts)
 }
 
 func (w *worker) stopping() bool {
