@@ -45,6 +45,7 @@ type worker struct {
 	catalog *catalog.Catalog
 	store   *store.Store
 	thinker *think.Thinker
+	upkeep  *upkeep.Upkeep
 	client  *client.Client
 	lanes   [2]*lane
 	// stopping ends when the worker is told to stop, and working a little later, to cut off its last writes.
@@ -81,6 +82,7 @@ func (w *worker) run(ctx context.Context) error {
 		return err
 	}
 	defer w.catalog.Close()
+	w.upkeep = &upkeep.Upkeep{Bus: w.Bus, Catalog: w.catalog, Config: w.Config}
 	if w.thinker, err = think.New(w.Bus, w.Config, w.catalog); err != nil {
 		return err
 	}
@@ -112,7 +114,7 @@ func (w *worker) run(ctx context.Context) error {
 // serve does the worker's periodic work until it is told to stop.
 func (w *worker) serve() {
 	defer w.catalog.Appear(catalog.Presence{Agent: true}).Stop()
-	w.background.Go(func() { upkeep.Run(w.stopping, w.Bus, w.catalog) })
+	w.background.Go(func() { w.upkeep.Run(w.stopping) })
 	w.log.Info("agent worker ready", "worker", w.Bus.ID)
 	if w.Ready != nil {
 		w.Ready()

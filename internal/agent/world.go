@@ -58,7 +58,7 @@ type env struct {
 func (e *env) Session() wire.Session { return e.id }
 func (e *env) Now() wire.Instant     { return e.now }
 func (e *env) Token() string         { return nuid.Next() }
-func (e *env) Refusal() *event.Error { return nil }
+func (e *env) Refusal() *event.Error { return e.upkeep.Refusal() }
 
 func (e *env) Agent(name string) (session.Agent, error) { return e.thinker.Rules(e.id.App, name) }
 

@@ -132,6 +132,10 @@ func (v *View) Version(name, version string) *Version {
 	return nil
 }
 
+// Leads reports whether an agent worker is the one to do what one does for all.
+// For a moment two may think so, or none.
+func (v *View) Leads(worker string) bool { return len(v.Agents) > 0 && v.Agents[0] == worker }
+
 // Alive reports whether a worker's heartbeat is current.
 func (v *View) Alive(worker string) bool {
 	return slices.ContainsFunc(v.Workers, func(p *Presence) bool { return p.ID == worker })

@@ -7,14 +7,27 @@ import (
 	"errors"
 	"time"
 
+	"github.com/skillbus/skillbus/event"
 	"github.com/skillbus/skillbus/internal/bus"
 	"github.com/skillbus/skillbus/internal/catalog"
+	"github.com/skillbus/skillbus/internal/config"
 )
 
 const interval = 500 * time.Millisecond
 
-// Run works until ctx ends, whenever this worker is the first agent worker in the catalog.
-func Run(ctx context.Context, b *bus.Bus, c *catalog.Catalog) {
+// Upkeep is one worker's share in the housework.
+type Upkeep struct {
+	Bus     *bus.Bus
+	Catalog *catalog.Catalog
+	Config  *config.Config
+}
+
+// Refusal says why new requests cannot be taken now, or returns nil.
+func (u *Upkeep) Refusal() *event.Error { return nil }
+
+// Run works until ctx ends, whenever this worker leads.
+func (u *Upkeep) Run(ctx context.Context) {
+	b, c := u.Bus, u.Catalog
 	calls := &callKeeper{bus: b, vacant: map[string]time.Time{}}
 	tick := time.NewTicker(interval)
 	defer tick.Stop()
@@ -25,7 +38,7 @@ func Run(ctx context.Context, b *bus.Bus, c *catalog.Catalog) {
 		case <-tick.C:
 		}
 		view := c.View()
-		if len(view.Agents) == 0 || view.Agents[0] != b.ID || !b.Conn.IsConnected() {
+		if !view.Leads(b.ID) || !b.Conn.IsConnected() {
 			clear(calls.vacant)
 			continue
 		}
