@@ -54,7 +54,7 @@ func (d *decision) recall(id string) bool {
 }
 
 func (s *State) underWay(id string) bool {
-	return s.Turn != nil && s.Turn.ID == id || s.queued(id) >= 0
+	return s.Turn != nil && s.Turn.ID == id || s.queued(id) >= 0 || s.Call(id) != nil // a task's reply goes by its call's id
 }
 
 func (d *decision) refusal(r *event.Request, unusable error) *event.Error {

@@ -27,7 +27,7 @@ func (s *State) Apply(r *Record, seq uint64) *State {
 // first record, with a checkpoint, or with the first record after a tombstone that has since gone.
 func (s *State) Precedes(r *Record) bool {
 	if s.Seq != 0 {
-		return s.Seq == r.Prev
+		return s.Seq == r.Prev && s.Token == r.PrevToken
 	}
 	return r.Prev == 0 || r.Reborn || len(r.Facts) > 0 && r.Facts[0].Checkpoint != nil
 }
@@ -154,7 +154,7 @@ func (s *State) change(r *Record, ch *Change) {
 		c.Approvers = ch.Approvers
 	case Sent:
 		c.Dispatch++
-		c.Terms = ch.Terms
+		c.Terms, c.Plan = ch.Terms, ch.Plan
 	case Done:
 		s.Calls = slices.DeleteFunc(s.Calls, func(child *Call) bool { return child.Parent == c.ID })
 		s.keepValues(c.Outcome.NextContext)

@@ -93,6 +93,8 @@ func (d *decision) route(c *Call) (m *skill.Manifest, canary bool, refusal *wire
 		refusal = new(wire.Failure(skill.Forbidden, "the user lacks a role that may call %s", c.Skill))
 	case c.Role == Fallback && c.Step == "" && m.Effectful():
 		refusal = new(wire.Failure(skill.Forbidden, "%s is effectful, so it cannot be a fallback", c.Skill))
+	case c.Terms.Effectful && len(m.Run.Steps) > 0: // its steps would not share the claim of the first dispatch
+		refusal = new(wire.Failure(skill.ServiceUnavailable, "%s has become a workflow", c.Skill))
 	}
 	return m, canary, refusal
 }
@@ -149,15 +151,17 @@ func (d *decision) detach(c *Call, m *skill.Manifest) {
 }
 
 func (d *decision) send(c *Call, m *skill.Manifest, canary bool) {
-	terms := Terms{ContextTurns: m.ContextTurns, ContextSummary: m.ContextSummary, Rerun: canary && m.Harmless()}
-	if len(m.Run.Steps) == 0 { // a workflow's worker only checks its arguments and quota
+	ch := Change{Phase: Sent, Version: m.Version,
+		Terms: Terms{ContextTurns: m.ContextTurns, ContextSummary: m.ContextSummary, Rerun: canary && m.Harmless()}}
+	if terms := &ch.Terms; len(m.Run.Steps) > 0 { // a workflow's worker only checks its arguments and quota
+		ch.Plan = &Plan{Steps: m.Run.Steps, Reply: m.Run.Reply}
+	} else {
 		terms.Effectful = c.Terms.Effectful || m.Effectful()
 		if m.CancelPolicy != skill.CancelDiscard {
 			terms.Cancel = m.CancelPolicy
 		}
 		terms.Claimed = terms.Effectful || m.Async || terms.Cancel != ""
 	}
-	ch := Change{Phase: Sent, Version: m.Version, Terms: terms}
 	if m.QueueTimeout > 0 {
 		ch.Until = d.record.At.Add(m.QueueTimeout.Duration())
 	}

@@ -14,13 +14,19 @@ import (
 	"github.com/skillbus/skillbus/skill"
 )
 
-// control acts on a control message. One that changes nothing leaves no record.
+// control acts on a control message. Even one that changes nothing is recorded as admitted,
+// or it would be judged again, against a later state, whenever it is read again.
 func (d *decision) control(m Message) {
 	c, err := event.ParseControl(m.Body)
 	if err != nil {
 		d.do(Complain{fmt.Errorf("unusable control message: %w", err)})
 		return
 	}
+	if c.Action == event.Recall {
+		d.recall(c.Request)
+		return
+	}
+	d.fact(Fact{Admitted: &m.Cursor})
 	call := d.Call(c.Call)
 	if call != nil && c.Request != "" && c.Request != c.Call && c.Request != d.OriginOf(call).ID {
 		call = nil
@@ -36,20 +42,15 @@ func (d *decision) control(m Message) {
 		if after, answered := d.Recent.Find(c.Request); answered {
 			d.fact(Fact{Feedback: &Feedback{Request: c.Request, Score: *c.Score, Reason: c.Reason, After: after}})
 		}
-	case event.Recall:
-		d.recall(c.Request)
 	case event.Erase:
 		d.erase(&c)
-	}
-	if len(d.record.Facts) > 0 {
-		d.fact(Fact{Admitted: &m.Cursor})
 	}
 }
 
 // resolve takes the first allowed answer to an approval that was given in time.
 func (d *decision) resolve(c *Call, answer *event.Control, at wire.Instant) {
 	if c == nil || c.Phase != Approving {
-		if event.CheckName("call", answer.Call) == nil && d.Call(answer.Call) == c {
+		if named := d.Call(answer.Call); event.CheckName("call", answer.Call) == nil && (named == nil || named.Approved || named.Phase == Done) {
 			d.do(ClearTimer{Call: answer.Call, Approval: true}) // a crash may have left it listed
 		}
 		return
@@ -136,7 +137,7 @@ func (d *decision) complete(c *Call, control *event.Control) {
 	if c == nil || c.Outcome != nil || c.Phase != Pending && c.Phase != Sent {
 		return
 	}
-	o, err := completion(control.Result, d.env.Manifest(c.Skill, c.Version))
+	o, err := completion(control.Result, d.manifest(c))
 	switch {
 	case err != nil:
 		d.do(Complain{fmt.Errorf("unusable result for call %s: %w", c.ID, err)})
@@ -161,9 +162,6 @@ func completion(envelope []byte, m *skill.Manifest) (o wire.Outcome, err error) 
 	default:
 		return o, errors.New("its status must be ok or error")
 	}
-	if m == nil {
-		return o, nil
-	}
 	output, err := schema.Compile(m.OutputSchema)
 	if err == nil && len(m.OutputSchema) > 0 {
 		err = output.Check(o.Data)
@@ -178,7 +176,7 @@ func completion(envelope []byte, m *skill.Manifest) (o wire.Outcome, err error) 
 // erase cancels all that is under way. The tombstone follows once every request has its reply.
 func (d *decision) erase(c *event.Control) {
 	inUse := !c.IdleSince.IsZero() && (!d.Idle() || d.At > wire.At(c.IdleSince))
-	if d.Seq == 0 || d.Erasing || inUse {
+	if d.Erasing || inUse {
 		return
 	}
 	d.fact(Fact{Erasing: true})

@@ -25,14 +25,18 @@ type Step struct {
 // the step. Only reports of outcomes may come several at once.
 func (s *State) Decide(env Env, carrier string, inputs ...Input) Step {
 	d := &decision{State: s.clone(), env: env,
-		record: &Record{Format: Format, At: env.Now(), Index: s.Records, Prev: s.Seq, Reborn: s.Erased(),
-			Carrier: carrier, Token: env.Token()}}
+		record: &Record{Format: Format, At: env.Now(), Index: s.Records, Prev: s.Seq, PrevToken: s.Token,
+			Reborn: s.Erased(), Carrier: carrier, Token: env.Token()}}
 	for _, in := range inputs {
 		in.decide(d)
 	}
 	// Going further falls to whoever wrote last: any other message may be acknowledged already.
 	for going := len(d.record.Facts) > 0 || s.Carrier == carrier; going && !d.more; {
-		going = d.dropCancelled() || d.moveCalls() || d.moveTurn() || d.betweenTurns()
+		going = d.dropCancelled() || d.more || d.moveCalls() || d.moveTurn() || d.betweenTurns()
+	}
+	if d.releasing && len(d.record.Facts) == 0 {
+		d.record.Carrier = ""
+		d.fact(Fact{Released: true})
 	}
 	if len(d.record.Facts) == 0 {
 		return Step{State: s, Commands: d.commands}
@@ -51,10 +55,11 @@ func (s *State) Decide(env Env, carrier string, inputs ...Input) Step {
 // decision is a step being made. Its methods that return a bool report whether they got any further.
 type decision struct {
 	*State
-	env      Env
-	record   *Record
-	commands []Command
-	more     bool
+	env       Env
+	record    *Record
+	commands  []Command
+	more      bool
+	releasing bool
 }
 
 func (d *decision) fact(f Fact) {
@@ -73,8 +78,9 @@ func (d *decision) announce(e event.Event) bool {
 		has.Calls = append(has.Calls, e.Calls...)
 	default:
 		d.more = true
+		return false
 	}
-	return !d.more
+	return true
 }
 
 // newID makes an id from the record's token and the place in it, so the journal alone decides it.

@@ -37,10 +37,7 @@ func (d *decision) gather(c *Call) bool {
 	if c.Stopping {
 		return d.close(c, cancelled)
 	}
-	var injects []string
-	if m := d.env.Manifest(c.Skill, c.Version); m != nil {
-		injects = m.Injects
-	}
+	injects := d.manifest(c).Injects
 	injected := map[string]map[string]json.RawMessage{}
 	for _, child := range children {
 		if child.Outcome.Status != skill.StatusOK {

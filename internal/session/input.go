@@ -38,14 +38,13 @@ type Alarm wire.Timer
 
 // Release comes from a holder that is about to acknowledge a message which carried the last
 // record, though another holder wrote that. The other may mean to go on using the message,
-// and the record that a Release makes is what tells it not to.
+// and the record that a Release makes is what tells it not to. If the session can go further, it
+// does that instead, which tells the other as much.
 type Release struct{}
 
 func (Release) decide(d *decision) {
-	if awaited, _ := d.Awaited(); awaited > 0 && d.Carrier == d.record.Carrier {
-		d.record.Carrier = ""
-		d.fact(Fact{Released: true})
-	}
+	awaited, _ := d.Awaited()
+	d.releasing = awaited > 0 && d.Carrier == d.record.Carrier
 }
 
 // Answer is what came of asking the model.

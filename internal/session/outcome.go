@@ -49,22 +49,19 @@ func (d *decision) pend(c *Call) {
 	case c.Stopping:
 		d.conclude(c, unfinished(c, skill.Cancelled, "was cancelled while it was pending"))
 	default:
-		m := cmp.Or(d.env.Manifest(c.Skill, c.Version), &skill.Manifest{})
+		m := d.manifest(c)
 		d.change(c, Change{Phase: Pending, Until: d.record.At.Add(cmp.Or(m.PendingTimeout.Duration(), defaultApprovalWait))})
 	}
 }
 
 // conclude decides what follows from the outcome of a call's own run.
 func (d *decision) conclude(c *Call, o wire.Outcome) {
-	m := cmp.Or(d.env.Manifest(c.Skill, c.Version), &skill.Manifest{})
-	if c.Terms.Rerun && o.Code.Fault() && !c.Stopping {
-		if stable, _ := d.env.Route(c.Skill, true); stable != nil && stable.Harmless() && d.OriginOf(c).User.HasAny(stable.Roles) {
-			d.send(c, stable, false)
-			return
-		}
+	m := d.manifest(c)
+	if o.Code.Fault() && d.rerun(c) {
+		return
 	}
-	if len(m.Run.Steps) > 0 && o.Status == skill.StatusOK {
-		d.change(c, Change{Phase: Stepping, Arguments: conformed(m, c), Plan: &Plan{Steps: m.Run.Steps, Reply: m.Run.Reply}})
+	if c.Plan != nil && o.Status == skill.StatusOK {
+		d.change(c, Change{Phase: Stepping, Arguments: conformed(m, c)})
 		return
 	}
 	if o.Code == skill.OutcomeUnknown { // so that its fingerprint is that of the arguments as they ran
@@ -82,6 +79,29 @@ func (d *decision) conclude(c *Call, o wire.Outcome) {
 	default:
 		d.giveUp(c, o)
 	}
+}
+
+// rerun sends a call that a canary failed to the stable version. One that was pending stays
+// failed: a call has one timer, and a late command about the first wait could undo the second's.
+func (d *decision) rerun(c *Call) bool {
+	if !c.Terms.Rerun || c.Stopping || c.Phase != Sent || c.Outcome != nil {
+		return false
+	}
+	stable, _ := d.env.Route(c.Skill, true)
+	if stable == nil || !stable.Harmless() || !d.OriginOf(c).User.HasAny(stable.Roles) || stable.NeedsApproval() && !c.Approved {
+		return false
+	}
+	d.send(c, stable, false)
+	return true
+}
+
+// manifest is that of the call's version or, once that has left the catalog, of the one that serves now.
+func (d *decision) manifest(c *Call) *skill.Manifest {
+	if m := d.env.Manifest(c.Skill, c.Version); m != nil {
+		return m
+	}
+	m, _ := d.env.Route(c.Skill, true)
+	return cmp.Or(m, &skill.Manifest{})
 }
 
 func conformed(m *skill.Manifest, c *Call) []byte {
@@ -110,7 +130,7 @@ func (d *decision) fallBack(c *Call) bool {
 
 // giveUp ends an unavailable call in the manifest's own words, and hands it to a person if the manifest says so.
 func (d *decision) giveUp(c *Call, o wire.Outcome) bool {
-	m := cmp.Or(d.env.Manifest(c.Skill, c.Version), &skill.Manifest{})
+	m := d.manifest(c)
 	if words := strings.TrimSpace(m.FallbackMessage + " " + m.Handoff); words != "" {
 		o.Message, o.Suggestion = words, "Tell the user this."
 	}

@@ -20,9 +20,11 @@ type Record struct {
 	event.Event
 	Format int          `json:"format"`
 	At     wire.Instant `json:"at"`
-	// Index counts the session's earlier records, and Prev is the sequence of the last of them.
-	Index int    `json:"index,omitempty"`
-	Prev  uint64 `json:"prev,omitempty"`
+	// Index counts the session's earlier records. Prev and PrevToken are those of the last of them:
+	// a sequence alone would also fit a state that came from another journal.
+	Index     int    `json:"index,omitempty"`
+	Prev      uint64 `json:"prev,omitempty"`
+	PrevToken string `json:"prev_token,omitempty"`
 	// Reborn is set on the first record after a tombstone.
 	Reborn bool `json:"reborn,omitempty"`
 	// From says where a replay may begin: with the session's first record after this sequence.

@@ -223,11 +223,16 @@ type Tombstone struct {
 }
 
 // clone returns a copy that facts can change. What only grows by appending stays shared,
-// which is safe as long as one copy at a time goes on.
+// but without spare capacity, so that two copies of one state cannot write over each other.
 func (s *State) clone() *State {
 	next := *s
+	next.Recent, next.Queue = slices.Clip(s.Recent), slices.Clip(s.Queue)
+	next.History, next.Handoffs = slices.Clip(s.History), slices.Clip(s.Handoffs)
 	if s.Turn != nil {
-		next.Turn = new(*s.Turn)
+		t := *s.Turn
+		t.Messages, t.Found, t.Round = slices.Clip(t.Messages), slices.Clip(t.Found), slices.Clip(t.Round)
+		t.Tasks, t.Unknown = slices.Clip(t.Tasks), slices.Clip(t.Unknown)
+		next.Turn = &t
 	}
 	next.Calls = make([]*Call, len(s.Calls))
 	for i, c := range s.Calls {

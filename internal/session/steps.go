@@ -54,6 +54,7 @@ func (s *State) runOf(c *Call) run {
 func (d *decision) step(c *Call) bool {
 	r := d.runOf(c)
 	var failure *wire.Outcome
+	var retry *skill.Step
 	if c.Stopping {
 		failure = &cancelled
 	}
@@ -63,13 +64,15 @@ func (d *decision) step(c *Call) bool {
 		case child.Outcome.Object != "":
 			failure = cmp.Or(failure, new(tooLargeToPass(child.Skill)))
 		case child.Outcome.Status == skill.StatusOK:
-		case failure == nil && child.Role == PlanStep && step.Fallback != nil && mayFallBack(child):
-			return d.openAction(c, &r, step.ID, Fallback, step.Fallback, child.Arguments)
+		case child.Role == PlanStep && step.Fallback != nil && mayFallBack(child):
+			retry = cmp.Or(retry, &step)
 		default:
 			failure = cmp.Or(failure, new(failedPart("step "+step.ID, child.Outcome)))
 		}
 	}
 	switch {
+	case failure == nil && retry != nil:
+		return d.openAction(c, &r, retry.ID, Fallback, retry.Fallback, r.latest[retry.ID].Arguments)
 	case failure == nil && d.startStep(c, &r):
 		return true
 	case r.busy:
@@ -155,6 +158,9 @@ func (d *decision) undo(c *Call) bool {
 	for _, child := range children {
 		switch {
 		case child.Role != Rollback:
+			if child.Outcome.Code == skill.OutcomeUnknown && o.Code != skill.OutcomeUnknown {
+				o.Code, o.Message = skill.OutcomeUnknown, o.Message+"; "+child.Skill+" may or may not have taken effect"
+			}
 		case child.Outcome.Status == skill.StatusOK:
 			o.Message += "; rolled back by " + child.Skill
 		default:
@@ -171,7 +177,9 @@ func lastToUndo(plan *Plan, children []*Call) (*Call, *skill.Action) {
 		if child.Role == Rollback {
 			undone[child.Step] = true
 		}
-		if child.Role != PlanStep || undone[child.Step] || child.Outcome.Status != skill.StatusOK {
+		// A fallback that had an effect had it in the step's place.
+		acted := child.Role == PlanStep || child.Role == Fallback && child.Terms.Effectful
+		if !acted || undone[child.Step] || child.Outcome.Status != skill.StatusOK {
 			continue
 		}
 		if step := plan.Steps[slices.IndexFunc(plan.Steps, func(s skill.Step) bool { return s.ID == child.Step })]; step.Rollback != nil {

@@ -50,7 +50,7 @@ type Keeper struct {
 	held  []*hold
 	// current is set once the journal has confirmed the state since the latest input came.
 	current bool
-	// wroteLast is set while the last record is this keeper's own.
+	// wroteLast is set while the last record is this keeper's own, and its carrier is still held.
 	wroteLast bool
 	// lingering is the message kept only so that reports can be taken directly.
 	lingering *hold
@@ -141,6 +141,8 @@ func (k *Keeper) catchUp(ctx context.Context, h *hold, m session.Message) (bool,
 	return true, k.admitBatchBefore(ctx, h, m)
 }
 
+var errStreamRemade = errors.New("the batch stream was made anew while it was being read")
+
 // admitBatchBefore keeps a control message from overtaking the batch request that it is about.
 func (k *Keeper) admitBatchBefore(ctx context.Context, h *hold, m session.Message) error {
 	if !m.Control {
@@ -153,17 +155,22 @@ func (k *Keeper) admitBatchBefore(ctx context.Context, h *hold, m session.Messag
 	case c.Action == event.Erase:
 		until = m.At // a later request must outlive the erasure
 	}
-	for after := uint64(0); ; {
-		after = max(after, k.state.LastAdmitted(session.BatchLane, k.world.Born(session.BatchLane)))
+	// Once m is admitted, another holder may have acknowledged h, which can then carry nothing more.
+	for k.state.LastAdmitted(m.Lane, m.Born) < m.Seq {
+		after := k.state.LastAdmitted(session.BatchLane, k.world.Born(session.BatchLane))
 		next, err := k.world.Next(ctx, session.BatchLane, after)
 		if err != nil || next == nil || next.At > until {
 			return err
 		}
-		if err := k.commit(ctx, h.key, *next); err != nil {
+		step := k.state.Decide(k.world.Env(), h.key, *next)
+		if step.Record == nil {
+			return errStreamRemade
+		}
+		if _, err := k.store(ctx, step); err != nil {
 			return err
 		}
-		after = next.Seq
 	}
+	return nil
 }
 
 // Answer takes what the model said. An answer that comes too late is dropped.
@@ -322,15 +329,10 @@ func (k *Keeper) settle(ctx context.Context, err error) error {
 func (k *Keeper) takeOver(ctx context.Context) error {
 	for !k.wroteLast && k.holds(k.state.Carrier) {
 		before := k.state
-		if err := k.commit(ctx, before.Carrier); err != nil {
+		if err := k.commit(ctx, before.Carrier, session.Release{}); err != nil {
 			return err
 		}
-		if k.state == before {
-			if err := k.commit(ctx, before.Carrier, session.Release{}); err != nil {
-				return err
-			}
-		}
-		if k.state == before {
+		if k.state.Token == before.Token {
 			break
 		}
 	}
@@ -356,4 +358,6 @@ func (k *Keeper) acknowledge() {
 		}
 		return !needed
 	})
+	// A copy of the carrier that comes after this is acknowledged already, so it must not linger.
+	k.wroteLast = k.wroteLast && k.holds(k.state.Carrier)
 }

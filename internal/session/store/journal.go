@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/skillbus/skillbus/event"
 	"github.com/skillbus/skillbus/internal/bus"
 	"github.com/skillbus/skillbus/internal/session"
 	"github.com/skillbus/skillbus/internal/wire"
@@ -17,8 +18,6 @@ import (
 
 // ErrNewerFormat means that a later version of skillbus wrote to the session. The record stays as it is.
 var ErrNewerFormat = errors.New("the session is stored in a newer format; upgrade this program")
-
-var errBrokenChain = errors.New("the journal is missing records of the session")
 
 // Journal reads and writes sessions' records.
 type Journal struct{ Bus *bus.Bus }
@@ -55,7 +54,11 @@ func (j Journal) spill(ctx context.Context, s wire.Session, stub session.Record,
 			}
 		},
 		func() { stub.User, stub.Injected, stub.Calls = nil, nil, nil },
-		func() { stub.Text = wire.Prefix(stub.Text, j.Bus.MaxBody()/16) },
+		func() {
+			if stub.Text = wire.Prefix(stub.Text, j.Bus.MaxBody()/16); stub.Error != nil {
+				stub.Error = &event.Error{Code: stub.Error.Code, Message: wire.Prefix(stub.Error.Message, j.Bus.MaxBody()/16)}
+			}
+		},
 		func() { stub.Arguments, stub.Metadata = nil, nil },
 	} {
 		if shed(); err != nil {
@@ -125,39 +128,5 @@ func (j Journal) Last(ctx context.Context, s wire.Session) (*Entry, error) {
 // Load returns the session's present state, which is the zero State if it has no records.
 // better may offer an earlier state to replay from, given the last record.
 func (j Journal) Load(ctx context.Context, s wire.Session, better func(last *Entry) *session.State) (*session.State, error) {
-	last, err := j.Last(ctx, s)
-	if errors.Is(err, bus.ErrNotFound) {
-		return &session.State{}, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	if better != nil {
-		if known := better(last); known != nil && known.Seq > last.From {
-			if state, err := j.replay(ctx, s, known, known.Seq, last); !errors.Is(err, errBrokenChain) {
-				return state, err
-			}
-		}
-	}
-	return j.replay(ctx, s, &session.State{}, last.From, last)
-}
-
-// replay applies the records after a sequence, up to last, checking that each follows the one before.
-func (j Journal) replay(ctx context.Context, s wire.Session, state *session.State, after uint64, last *Entry) (*session.State, error) {
-	for state.Token != last.Token {
-		next := last
-		if after != last.Prev {
-			var err error
-			if next, err = j.After(ctx, s, after); errors.Is(err, bus.ErrNotFound) {
-				return nil, errBrokenChain
-			} else if err != nil {
-				return nil, err
-			}
-		}
-		if next.Seq > last.Seq || !state.Precedes(&next.Record) {
-			return nil, errBrokenChain
-		}
-		state, after = state.Apply(&next.Record, next.Seq), next.Seq
-	}
-	return state, nil
+	return Load(ctx, j, s, better)
 }
