@@ -30,7 +30,8 @@ type Config struct {
 	// Apps lists who may call; any app if nil.
 	Apps       map[string]App  `json:"apps,omitzero"`
 	Embeddings *model.Endpoint `json:"embeddings,omitempty"`
-	Gateway    json.RawMessage `json:"gateway,omitempty"`
+	// Gateway is filled in by [LoadGateway] alone.
+	Gateway Gateway `json:"gateway,omitzero"`
 
 	// envErr says why LLM_* gave no default model.
 	envErr error

@@ -15,22 +15,15 @@ import (
 // Load reads the file at path, or with "" the working folder's skillbus.yaml if there is one.
 // A missing default model is left for [Config.NeedModels] to report, as not every program needs one.
 func Load(path string, getenv func(string) string) (*Config, error) {
-	name := cmp.Or(path, defaultFile())
-	var data []byte
-	if name != "" {
-		var err error
-		if data, err = yamlfile.Read(os.Open, name); err != nil {
-			return nil, fmt.Errorf("read the configuration: %w", err)
-		}
-	}
-	f, err := yamlfile.Parse(name, data)
+	f, err := parse(path)
 	if err != nil {
 		return nil, err
 	}
+	f.Drop("gateway")
 	if err := errors.Join(f.ExpandEnv("models", getenv), f.ExpandEnv("embeddings", getenv)); err != nil {
 		return nil, err
 	}
-	c := &Config{Models: map[string]model.Endpoint{}, Agents: map[string]Agent{Default: {}}}
+	c := blank()
 	if err := f.Decode(c); err != nil {
 		return nil, err
 	}
@@ -42,6 +35,22 @@ func Load(path string, getenv func(string) string) (*Config, error) {
 		c.envErr = c.addDefaultModel(getenv)
 	}
 	return c, nil
+}
+
+func blank() *Config {
+	return &Config{Models: map[string]model.Endpoint{}, Agents: map[string]Agent{Default: {}}}
+}
+
+func parse(path string) (*yamlfile.File, error) {
+	name := cmp.Or(path, defaultFile())
+	var data []byte
+	if name != "" {
+		var err error
+		if data, err = yamlfile.Read(os.Open, name); err != nil {
+			return nil, fmt.Errorf("read the configuration: %w", err)
+		}
+	}
+	return yamlfile.Parse(name, data)
 }
 
 // defaultFile accepts .yml too: passing over the file would drop its limits without a word.

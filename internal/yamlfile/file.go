@@ -113,6 +113,11 @@ func (f *File) Locate(err error) error {
 	return &located
 }
 
+// Drop removes top-level fields that are another program's to read.
+func (f *File) Drop(fields ...string) {
+	f.root.entries = slices.DeleteFunc(f.root.entries, func(e entry) bool { return slices.Contains(fields, e.key) })
+}
+
 // Variable matches ${NAME} and captures the name.
 var Variable = regexp.MustCompile(`\$\{([A-Za-z_]\w*)\}`)
 
