@@ -10,6 +10,7 @@ import (
 
 type skillsCommand struct {
 	List skillsList `cmd:"" default:"withargs" help:"List each version with its stage, traffic and workers."`
+	authorCommands
 }
 
 type skillsList struct {
