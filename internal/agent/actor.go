@@ -9,6 +9,7 @@ import (
 
 	"github.com/skillbus/skillbus/internal/session"
 	"github.com/skillbus/skillbus/internal/session/keeper"
+	"github.com/skillbus/skillbus/internal/stack"
 	"github.com/skillbus/skillbus/internal/wire"
 )
 
@@ -56,6 +57,7 @@ func newActor(w *worker, id wire.Session) *actor {
 // run does the actor's jobs. When they run out and a question is open, the same goroutine asks
 // the model, and any job that comes meanwhile gets a new one.
 func (a *actor) run() {
+	stack.Grow()
 	for {
 		t := a.thought
 		due := t != nil && !t.started

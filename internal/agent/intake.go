@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/skillbus/skillbus/internal/bus"
+	"github.com/skillbus/skillbus/internal/catalog"
 	"github.com/skillbus/skillbus/internal/session"
 	"github.com/skillbus/skillbus/internal/session/keeper"
 	"github.com/skillbus/skillbus/internal/session/store"
@@ -84,7 +85,23 @@ func (w *worker) take(d *delivery) {
 		w.drop(d.msg, errors.New("a wildcard is no name for an app or a session"))
 		return
 	}
-	w.post(id, func(a *actor) error { return a.keeper.Take(w.working, d) }, func(err error) { d.Settle(err) })
+	keep := func() { w.post(id, func(a *actor) error { return a.keeper.Take(w.working, d) }, d.Settle) }
+	batch := d.lane != nil && d.lane.id == session.BatchLane
+	if home := w.home(id); home != w.Bus.ID && !batch && !d.msg.Passed && !d.msg.Redelivered {
+		d.msg.PassTo(home, keep)
+		return
+	}
+	keep()
+}
+
+// home is the worker most likely to have a session in memory. Any worker can serve any session,
+// but one that moves pays for a conflict and a reload.
+func (w *worker) home(id wire.Session) string {
+	agents := w.catalog.View().Agents
+	if len(agents) < 2 {
+		return w.Bus.ID
+	}
+	return agents[int(catalog.Lot(id.App, id.ID)*float64(len(agents)))]
 }
 
 func (w *worker) drop(m *bus.Msg, why error) {

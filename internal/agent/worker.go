@@ -115,6 +115,7 @@ func (w *worker) run(ctx context.Context) error {
 func (w *worker) serve() {
 	defer w.catalog.Appear(catalog.Presence{Agent: true}).Stop()
 	w.background.Go(func() { w.upkeep.Run(w.stopping) })
+	w.background.Go(w.tuneWrites)
 	w.log.Info("agent worker ready", "worker", w.Bus.ID)
 	if w.Ready != nil {
 		w.Ready()
@@ -132,6 +133,19 @@ func (w *worker) serve() {
 		case <-w.stopping.Done():
 			return
 		case <-tick.C:
+		}
+	}
+}
+
+// tuneWrites times the server at the start, and again after a reconnect, when it may be another.
+func (w *worker) tuneWrites() {
+	for {
+		reconnected := w.Bus.Reconnected()
+		_ = w.Bus.TuneWrites(w.stopping) // failing that, writes go on as they were
+		select {
+		case <-reconnected:
+		case <-w.stopping.Done():
+			return
 		}
 	}
 }
@@ -167,6 +181,11 @@ func (w *worker) listen() (subscriptions []*nats.Subscription, err error) {
 		if err := queue.Ensure(w.stopping); err != nil {
 			return subscriptions, err
 		}
+		passed, err := queue.OnPassed(w.stopping, handle)
+		if err != nil {
+			return subscriptions, err
+		}
+		subscriptions = append(subscriptions, passed)
 		w.pulling.Go(func() {
 			if err := queue.Run(w.stopping, handle); err != nil {
 				w.log.Error("cannot read "+queue.Stream().Name(), "error", err)

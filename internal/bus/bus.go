@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -47,6 +48,7 @@ type Bus struct {
 	ownsConn  bool
 	requester *requester
 	held      heldMessages
+	grouping  atomic.Bool
 	stop      context.CancelFunc
 	running   sync.WaitGroup
 

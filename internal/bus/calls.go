@@ -63,12 +63,14 @@ type Handoff struct {
 }
 
 // Answer says whether the report is now in the journal. If not, its sender stores it.
-func (h Handoff) Answer(taken bool) {
-	answer := "-"
+func (h Handoff) Answer(taken bool) { answer(h.msg, taken) }
+
+func answer(m *nats.Msg, taken bool) {
+	word := "-"
 	if taken {
-		answer = handoffTaken
+		word = handoffTaken
 	}
-	_ = h.msg.Respond([]byte(answer)) // with no answer, the sender stores the report
+	_ = m.Respond([]byte(word)) // no answer counts as a no
 }
 
 // OnHandoff passes this worker's handoffs to handle, which must not block.

@@ -11,7 +11,8 @@ import (
 // That is not a lease: after a pause or a partition, another worker may hold it too.
 type Msg struct {
 	Stored
-	Redelivered bool
+	// Passed is set if another worker pulled the message and passed it on.
+	Redelivered, Passed bool
 
 	queue      *Queue
 	ackSubject string

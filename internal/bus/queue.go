@@ -34,7 +34,7 @@ type Queue struct {
 	asked int // messages pulled for and not yet received
 	// missing is set when the server does not know the consumer.
 	missing bool
-	// Every message from runStart through runEnd has come to this queue, and none was given back.
+	// Every message from runStart through runEnd has come to this queue, and none was given back or passed on.
 	runStart, runEnd uint64
 }
 
@@ -181,19 +181,14 @@ func (q *Queue) restoreIfMissing(ctx context.Context) {
 
 // receive accounts for a message or a pull's status. It returns nil for a status.
 func (q *Queue) receive(m *nats.Msg) *Msg {
-	meta, err := m.Metadata()
-	if err != nil {
+	msg := q.wrap(m)
+	if msg == nil {
 		unused, err := strconv.Atoi(m.Header.Get("Nats-Pending-Messages"))
 		q.change(func() {
 			q.asked = max(q.asked-unused, 0)
 			q.missing = q.missing || err != nil || m.Header.Get("Status") != "408"
 		})
 		return nil
-	}
-	msg := &Msg{
-		Stored:      Stored{Subject: m.Subject, Sequence: meta.Sequence.Stream, Header: m.Header, Data: m.Data, Time: meta.Timestamp},
-		Redelivered: meta.NumDelivered > 1,
-		queue:       q, ackSubject: m.Reply,
 	}
 	q.change(func() {
 		q.asked = max(q.asked-1, 0)
@@ -210,12 +205,25 @@ func (q *Queue) receive(m *nats.Msg) *Msg {
 	return msg
 }
 
+// wrap returns nil unless m is a consumer's delivery.
+func (q *Queue) wrap(m *nats.Msg) *Msg {
+	meta, err := m.Metadata()
+	if err != nil {
+		return nil
+	}
+	return &Msg{
+		Stored:      Stored{Subject: m.Subject, Sequence: meta.Sequence.Stream, Header: m.Header, Data: m.Data, Time: meta.Timestamp},
+		Redelivered: meta.NumDelivered > 1,
+		queue:       q, ackSubject: m.Reply,
+	}
+}
+
 // SawAll reports whether every message of the stream between after and m came to this queue
 // before m did, and none was given back. A lone worker thus knows without asking that it missed nothing.
 func (q *Queue) SawAll(after uint64, m *Msg) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return !m.Redelivered && q.runStart <= after+1 && q.runStart <= m.Sequence && m.Sequence <= q.runEnd
+	return !m.Redelivered && !m.Passed && q.runStart <= after+1 && q.runStart <= m.Sequence && m.Sequence <= q.runEnd
 }
 
 // Resize changes how many messages may be held. It takes none away.

@@ -71,6 +71,7 @@ type Stream struct {
 	bus    *Bus
 	config jetstream.StreamConfig
 	handle atomic.Pointer[opened]
+	group  group
 }
 
 type opened struct {

@@ -48,12 +48,19 @@ type Write struct {
 	done   chan receipt
 	// unsure is set once an attempt has gone unanswered: it may have been stored all the same.
 	unsure bool
+	// guess is set on a write that supposes its subject to be empty.
+	guess bool
 }
 
 // Start sends a message without waiting for it to be stored.
 func (s *Stream) Start(subject string, header nats.Header, data []byte) *Write {
 	w := &Write{stream: s, msg: nats.Msg{Subject: subject, Header: header, Data: data}, done: make(chan receipt, 1)}
-	w.send()
+	if s.config.AllowAtomicPublish && s.bus.grouping.Load() {
+		w.guess = header.Get(jetstream.ExpectedLastSubjSeqHeader) == "0"
+		s.group.add(w)
+	} else {
+		w.send()
+	}
 	return w
 }
 

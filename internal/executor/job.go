@@ -8,6 +8,7 @@ import (
 	"github.com/cenkalti/backoff/v4"
 
 	"github.com/skillbus/skillbus/internal/bus"
+	"github.com/skillbus/skillbus/internal/stack"
 	"github.com/skillbus/skillbus/internal/wire"
 	"github.com/skillbus/skillbus/skill"
 )
@@ -52,6 +53,7 @@ type job struct {
 
 // receive takes a message off a version's queue.
 func (w *worker) receive(s *service, m *bus.Msg) {
+	stack.Grow()
 	j := &job{w: w, service: s, msg: m}
 	if err := wire.Unmarshal(m.Data, &j.Call); err != nil || j.ID == "" || j.Session.Check() != nil {
 		w.log.Warn("dropped a message that is not a call", "subject", m.Subject, "sequence", m.Sequence)

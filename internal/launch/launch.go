@@ -37,6 +37,7 @@ var ErrReported = errors.New("failed")
 func (p Program) Main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
+	paceGC()
 	if err := config.LoadDotEnv(".env"); err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", p.Name, err)
 		os.Exit(1)

@@ -7,6 +7,7 @@ import (
 	"runtime/debug"
 	"slices"
 
+	"github.com/skillbus/skillbus/internal/stack"
 	"github.com/skillbus/skillbus/skill"
 )
 
@@ -42,6 +43,7 @@ func (b *builtin) Run(ctx context.Context, call *skill.Call) skill.Result {
 }
 
 func (b *builtin) attempt(ctx context.Context, call *skill.Call, done chan<- skill.Result) {
+	stack.Grow()
 	returned := false
 	defer func() {
 		if !returned { // a panic, or runtime.Goexit

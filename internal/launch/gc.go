@@ -1,0 +1,25 @@
+package launch
+
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+)
+
+// gcHeadroom is the least garbage that may pile up between collections.
+const gcHeadroom = 32 << 20
+
+// paceGC keeps a small heap from being collected all the time, and leaves a large one to Go's
+// default. Workers hold little and allocate much, so that is a tenth of their time. GOGC overrides it.
+func paceGC() {
+	if os.Getenv("GOGC") != "" {
+		return
+	}
+	scanned := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}}
+	metrics.Read(scanned)
+	// Go collects at no less than 4 MB times the percentage, so a smaller heap counts as that.
+	live := max(scanned[0].Value.Uint64()+scanned[1].Value.Uint64(), 4<<20)
+	debug.SetGCPercent(int(max(100*gcHeadroom/live, 100)))
+	runtime.AddCleanup(new([32]byte), func(struct{}) { paceGC() }, struct{}{}) // runs after the next collection
+}
