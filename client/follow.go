@@ -20,8 +20,8 @@ type follower struct {
 	onDelta     func(event.Delta)
 	reconnected <-chan struct{}
 	// pause is the time until the next look. It doubles up to maxPause.
-	pause, maxPause time.Duration
-	timer           *time.Timer
+	pause, minPause, maxPause time.Duration
+	timer                     *time.Timer
 }
 
 func (s Session) follow(request string, o *options) (*follower, error) {
@@ -29,9 +29,9 @@ func (s Session) follow(request string, o *options) (*follower, error) {
 		return nil, err
 	}
 	f := &follower{client: s.client, events: bus.Event.Of(s.name), onDelta: o.onDelta,
-		reconnected: s.client.bus.Reconnected(), pause: 4 * time.Second, maxPause: time.Minute}
+		reconnected: s.client.bus.Reconnected(), minPause: time.Second, maxPause: time.Minute}
 	if o.batch { // a recall has the session's batch requests admitted ahead of their turn
-		f.pause, f.maxPause = 10*time.Minute, time.Hour
+		f.minPause, f.maxPause = 30*time.Second, time.Hour
 	}
 	subjects := []string{f.events}
 	if o.onDelta != nil {
@@ -39,6 +39,7 @@ func (s Session) follow(request string, o *options) (*follower, error) {
 	}
 	var err error
 	f.listener, err = s.client.hub.listen(request, subjects...)
+	f.pause = 4 * f.minPause
 	f.timer = time.NewTimer(f.pause)
 	return f, err
 }
@@ -51,7 +52,7 @@ func (f *follower) next(ctx context.Context) (messages []*nats.Msg, missed bool,
 		return messages, missed, nil
 	case <-f.reconnected:
 		f.reconnected = f.client.bus.Reconnected()
-		f.pause = time.Second
+		f.pause = f.minPause
 	case <-f.timer.C:
 		f.pause = min(2*f.pause, f.maxPause)
 	case <-f.hub.closed:

@@ -61,7 +61,7 @@ func (s *Stream) Offer(ctx context.Context, subject string, header nats.Header, 
 	return seq, err
 }
 
-// Missing reports whether a read found nothing, be it for want of the message or of its whole stream.
+// Missing reports whether a read found nothing, be it for want of the message, the consumer or the stream.
 func Missing(err error) bool {
-	return errors.Is(err, ErrNotFound) || errors.Is(err, jetstream.ErrStreamNotFound)
+	return errors.Is(err, ErrNotFound) || errors.Is(err, jetstream.ErrConsumerNotFound) || errors.Is(err, jetstream.ErrStreamNotFound)
 }

@@ -1,14 +1,93 @@
 // Package inspect is the read side for operators: sessions, approvals, tasks and skills, as the
 // command line and the console show them. Arguments are masked as their manifests ask.
+//
+// Where a method takes an app to filter by, "" means all.
 package inspect
 
 import (
+	"context"
+	"encoding/json"
+	"errors"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/skillbus/skillbus/event"
 	"github.com/skillbus/skillbus/internal/bus"
 	"github.com/skillbus/skillbus/internal/catalog"
+	"github.com/skillbus/skillbus/internal/jsonpath"
+	"github.com/skillbus/skillbus/internal/wire"
 )
+
+// ErrNoSession means that nothing is stored of a session: it was never used, or it was erased.
+var ErrNoSession = errors.New("no such session")
 
 // Inspector reads a deployment. It is safe for concurrent use.
 type Inspector struct {
 	Bus     *bus.Bus
 	Catalog *catalog.Catalog
+}
+
+// Place names a session in a listing.
+type Place struct {
+	App     string `json:"app"`
+	Session string `json:"session"`
+}
+
+func placeOf(s wire.Session) Place { return Place{s.App, s.ID} }
+
+// Name is the session as the bus names it.
+func (p Place) Name() wire.Session { return wire.Session{App: p.App, ID: p.Session} }
+
+// sessionsOf matches the sessions of an app.
+func sessionsOf(app string) (wire.Session, error) {
+	if app == "" {
+		return bus.AnySession, nil
+	}
+	return wire.Session{App: app, ID: "*"}, event.CheckName("app", app)
+}
+
+// filter is the subject of these sessions in a stream that holds nothing else.
+func filter(t bus.Topic, s wire.Session) string {
+	if s == bus.AnySession {
+		return ""
+	}
+	return t.Of(s)
+}
+
+// mask hides what any version of the skill calls sensitive. If the call's own manifest is gone
+// from the catalog, nothing says what is, so it hides all.
+func mask(view *catalog.View, name string, gone bool, arguments json.RawMessage) json.RawMessage {
+	var paths []string
+	switch {
+	case len(arguments) == 0 || name == wire.ModelPrompt:
+		return arguments
+	case name == wire.RunPlan: // each step shows its own
+		paths = []string{"steps.*.arguments", "steps.*.*.arguments"}
+	case gone:
+		return json.RawMessage(jsonpath.Masked)
+	case view.Skill(name) != nil:
+		for _, v := range view.Skill(name).Versions {
+			paths = append(paths, v.Sensitive...)
+		}
+	}
+	return jsonpath.Mask(arguments, paths)
+}
+
+// gather calls read for each item, several at a time, and joins what they return in order.
+func gather[In, Out any](ctx context.Context, items []In, read func(context.Context, In) ([]Out, error)) ([]Out, error) {
+	parts := make([][]Out, len(items))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(16)
+	for i, item := range items {
+		group.Go(func() (err error) {
+			parts[i], err = read(ctx, item)
+			return err
+		})
+	}
+	err := group.Wait()
+	joined := []Out{}
+	for _, part := range parts {
+		joined = append(joined, part...)
+	}
+	return joined, err
 }

@@ -2,9 +2,6 @@ package inspect
 
 import (
 	"context"
-	"errors"
-
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/skillbus/skillbus/internal/bus"
 	"github.com/skillbus/skillbus/skill"
@@ -40,7 +37,7 @@ func (in Inspector) Skills(ctx context.Context, withLoad bool) ([]Skill, error) 
 				queue, err := in.Bus.Calls.Consumer(ctx, bus.CallConsumer(v.Name, v.Version))
 				if err == nil {
 					row.Load.Queued, row.Load.Running = queue.NumPending, queue.NumAckPending
-				} else if !bus.Missing(err) && !errors.Is(err, jetstream.ErrConsumerNotFound) {
+				} else if !bus.Missing(err) {
 					return nil, err
 				}
 			}

@@ -1,0 +1,119 @@
+package inspect
+
+import (
+	"context"
+	"slices"
+
+	"github.com/skillbus/skillbus/event"
+	"github.com/skillbus/skillbus/internal/bus"
+	"github.com/skillbus/skillbus/internal/session"
+	"github.com/skillbus/skillbus/internal/session/store"
+	"github.com/skillbus/skillbus/internal/wire"
+)
+
+func (in Inspector) decode(ctx context.Context, s wire.Session, m *bus.Stored, err error) (*store.Entry, error) {
+	if err != nil {
+		return nil, err
+	}
+	return store.Journal{Bus: in.Bus}.Decode(ctx, s, m.Sequence, m.Data)
+}
+
+// read folds enough of a session to hold its last turns, or with last 0 all of it.
+func (in Inspector) read(ctx context.Context, s wire.Session, last int) (*fold, error) {
+	f := newFold(in.Catalog.View())
+	var entries []*store.Entry
+	var err error
+	if last > 0 {
+		entries, err = in.tail(ctx, s, last)
+		for _, e := range entries {
+			f.add(e)
+		}
+	} else {
+		err = in.each(ctx, s, f.add)
+	}
+	f.noteWaits()
+	return f, err
+}
+
+func (in Inspector) each(ctx context.Context, s wire.Session, use func(*store.Entry)) error {
+	for m, err := range in.Bus.Journal.Scan(ctx, bus.Range{Subject: bus.Journal.Of(s)}) {
+		e, err := in.decode(ctx, s, m, err)
+		if err != nil {
+			return err
+		}
+		use(e)
+	}
+	return nil
+}
+
+// tail returns the records from the checkpoint that precedes a number of last turns.
+func (in Inspector) tail(ctx context.Context, s wire.Session, turns int) (entries []*store.Entry, err error) {
+	for m, err := range in.Bus.RecordsBack(ctx, s) {
+		e, err := in.decode(ctx, s, m, err)
+		if err != nil {
+			return nil, err
+		}
+		entries = append(entries, e)
+		if slices.ContainsFunc(e.Facts, func(f session.Fact) bool { return f.Started }) {
+			turns--
+		}
+		if turns <= 0 && checkpointOf(e) != nil {
+			break
+		}
+	}
+	slices.Reverse(entries)
+	return entries, nil
+}
+
+func checkpointOf(e *store.Entry) *session.Checkpoint {
+	if len(e.Facts) == 0 {
+		return nil
+	}
+	return e.Facts[0].Checkpoint
+}
+
+func isTombstone(e *store.Entry) bool {
+	c := checkpointOf(e)
+	return c != nil && c.State.Tombstone != nil && c.State.Records == 0
+}
+
+// lane is a stream of requests.
+type lane struct {
+	id     session.Lane
+	stream *bus.Stream
+	topic  bus.Topic
+}
+
+func (in Inspector) lanes() []lane {
+	return []lane{{session.ChatLane, in.Bus.Inbox, bus.Chat}, {session.BatchLane, in.Bus.Batches, bus.Batch}}
+}
+
+// MaxUnread is how many unread requests a story holds, of chat and of batch each.
+const MaxUnread = 100
+
+func (in Inspector) unread(ctx context.Context, s wire.Session, state *session.State) ([]*Turn, error) {
+	unread := []*Turn{}
+	for _, l := range in.lanes() {
+		if _, err := l.stream.Open(ctx); bus.Missing(err) {
+			continue
+		}
+		floor, err := l.stream.Floor(ctx, bus.AgentConsumer)
+		if err != nil {
+			return nil, err
+		}
+		limit := len(unread) + MaxUnread
+		for m, err := range l.stream.Walk(ctx, l.topic.Of(s), max(floor, state.LastAdmitted(l.id, wire.At(l.stream.Created())))) {
+			if err != nil {
+				return nil, err
+			}
+			r, _ := event.ParseRequest(m.Data) // an unusable one is unread all the same
+			unread = append(unread, &Turn{Request: r.ID, Status: Unread, Agent: r.Agent, User: r.User.Key(), Message: r.Message,
+				Skill: r.Skill, Batch: l.id == session.BatchLane, Accepted: m.Time,
+				Waiting: []Wait{{On: OnAgent, Since: m.Time, Workers: new(len(in.Catalog.View().Agents))}}})
+			if len(unread) == limit {
+				break
+			}
+		}
+	}
+	return unread, nil
+}
