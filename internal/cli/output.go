@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -133,3 +134,6 @@ func count(n int, noun string) string {
 	}
 	return fmt.Sprintf("%d %s", n, noun)
 }
+
+// dash keeps an empty cell from looking like a missing column.
+func dash(cell string) string { return cmp.Or(cell, "-") }

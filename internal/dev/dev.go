@@ -1,0 +1,133 @@
+// Package dev runs all of skillbus in one process, on real servers that it starts itself.
+package dev
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"slices"
+
+	"github.com/skillbus/skillbus/internal/agent"
+	"github.com/skillbus/skillbus/internal/bus"
+	"github.com/skillbus/skillbus/internal/config"
+	"github.com/skillbus/skillbus/internal/executor"
+	"github.com/skillbus/skillbus/skills"
+)
+
+// Options say what to run. NATS and Redis are embedded unless they have a URL.
+type Options struct {
+	NATS     bus.Options
+	RedisURL string
+	// Data is the folder of the embedded NATS, and Port its port; 0 picks a free one.
+	Data string
+	Port int
+	// Config is the path of skillbus.yaml, or "" for the working folder's.
+	Config string
+	// Skills are served beside those that ship with skillbus, and reloaded when they change.
+	Skills []string
+}
+
+// Deployment is a running skillbus.
+type Deployment struct {
+	// NATS reaches it.
+	NATS   bus.Options
+	Config *config.Config
+	// StandIn is set if rules answer in place of a model.
+	StandIn bool
+
+	failed  chan error
+	closers []func()
+}
+
+// Start returns once requests are answered. ctx bounds only the start; the caller must Close.
+func Start(ctx context.Context, o Options) (_ *Deployment, err error) {
+	d := &Deployment{NATS: o.NATS, failed: make(chan error, 2)}
+	defer func() {
+		if err != nil {
+			d.Close()
+		}
+	}()
+	if err := d.configure(o.Config); err != nil {
+		return nil, err
+	}
+	embedded := o.NATS.URL == ""
+	if embedded {
+		if err := d.startNATS(o.Data, o.Port); err != nil {
+			return nil, err
+		}
+	}
+	if o.RedisURL == "" {
+		if o.RedisURL, err = d.startRedis(); err != nil {
+			return nil, err
+		}
+	}
+	b, err := bus.Connect(ctx, d.NATS)
+	if err != nil {
+		return nil, err
+	}
+	d.onClose(b.Close)
+	if embedded {
+		if err := forgetWorkers(ctx, b); err != nil {
+			return nil, err
+		}
+	}
+	// The skills come first, so that turns left from the last run find them.
+	err = d.run(ctx, func(ctx context.Context, ready func()) error {
+		return executor.Run(ctx, d.NATS, executor.Options{Watch: len(o.Skills) > 0, Ready: ready, Sources: executor.Sources{
+			Paths: o.Skills, FS: skills.FS, Builtins: skills.Builtins(os.Getenv), Private: []string{o.Data}}})
+	})
+	if err == nil && embedded {
+		err = d.forgetSkills(ctx, b, o)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return d, d.run(ctx, func(ctx context.Context, ready func()) error {
+		return agent.Run(ctx, agent.Options{Bus: b, Config: d.Config, RedisURL: o.RedisURL, Ready: ready})
+	})
+}
+
+// run starts a worker and waits until it is ready.
+func (d *Deployment) run(ctx context.Context, worker func(ctx context.Context, ready func()) error) error {
+	life, stop := context.WithCancel(context.WithoutCancel(ctx))
+	ready, ended := make(chan struct{}), make(chan struct{})
+	d.onClose(func() {
+		stop()
+		<-ended
+	})
+	go func() {
+		defer close(ended)
+		if err := worker(life, func() { close(ready) }); life.Err() == nil {
+			d.failed <- cmp.Or(err, errors.New("a worker stopped"))
+		}
+	}()
+	select {
+	case <-ready:
+		return nil
+	case err := <-d.failed:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Wait returns nil when ctx ends, or else the error that stopped a worker.
+func (d *Deployment) Wait(ctx context.Context) error {
+	select {
+	case err := <-d.failed:
+		return err
+	case <-ctx.Done():
+		return nil
+	}
+}
+
+func (d *Deployment) onClose(f func()) { d.closers = append(d.closers, f) }
+
+// Close stops the workers and then the servers.
+func (d *Deployment) Close() {
+	for _, f := range slices.Backward(d.closers) {
+		f()
+	}
+	d.closers = nil
+}
