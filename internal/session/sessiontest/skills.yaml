@@ -58,3 +58,8 @@ run:
     - {id: parcel, skill: flaky, when: 'steps.order.state == "shipped"'}
     - {id: where, skill: lookup, arguments: {parcel: "{steps.parcel.state}"}}
     - {id: note, prompt: "Sum up {steps.order}"}
+---
+# Registration refuses a cycle, but versions registered apart can make one.
+{name: ouroboros, side_effects: no_op, dependencies: [tail]}
+---
+{name: tail, side_effects: no_op, dependencies: [ouroboros]}
