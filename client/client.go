@@ -1,7 +1,7 @@
 // Package client talks to skillbus from a Go service: ask, watch, approve, cancel.
 //
 // An app whose NATS account only publishes its chat, batch and control subjects and subscribes to
-// its event and delta subjects can use all but [Session.Watch] and [Session.Reply], which read the journal.
+// its event and delta subjects can use all but those that read the journal: Watch, Entry, Position and Reply.
 //
 // Input that is refused before it is sent gives an [*event.Error] with the code [event.RequestInvalid].
 package client
@@ -27,6 +27,8 @@ var (
 	ErrFull = bus.ErrFull
 	// ErrNoReply means that the request has no stored reply, or none yet.
 	ErrNoReply = errors.New("the request has no reply yet")
+	// ErrNoEntry means that the session has no event at a sequence, or has been erased.
+	ErrNoEntry = errors.New("the session has no such event")
 	// ErrClosed means that the client or its connection was closed.
 	ErrClosed = errors.New("the skillbus client is closed")
 )

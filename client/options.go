@@ -9,6 +9,7 @@ type options struct {
 	onEvent     func(event.Event)
 	onDelta     func(event.Delta)
 	onStored    func()
+	onLive      func()
 	traceParent string
 	batch       bool
 	leaveData   bool
@@ -32,6 +33,9 @@ func OnDelta(f func(event.Delta)) Option { return func(o *options) { o.onDelta =
 
 // OnStored is called once Ask has stored the request, from when it will be answered whatever happens to the caller.
 func OnStored(f func()) Option { return func(o *options) { o.onStored = f } }
+
+// OnLive is called once Watch has yielded what was stored, from when it misses no delta.
+func OnLive(f func()) Option { return func(o *options) { o.onLive = f } }
 
 // TraceParent continues a W3C trace.
 func TraceParent(header string) Option { return func(o *options) { o.traceParent = header } }

@@ -52,6 +52,9 @@ func (w *watcher) run(ctx context.Context) error {
 	if err := w.catchUp(ctx); err != nil {
 		return err
 	}
+	if w.onLive != nil {
+		w.onLive()
+	}
 	for {
 		messages, missed, err := f.next(ctx)
 		if err != nil {
@@ -108,16 +111,36 @@ func (w *watcher) catchUp(ctx context.Context) error {
 
 func (w *watcher) pass(ctx context.Context, seq uint64, record []byte) error {
 	if typeOf(record).Public() {
-		e, err := w.decode(ctx, record, w.options)
+		e, err := w.entry(ctx, seq, record, w.options)
 		if err != nil {
 			return err
 		}
-		if !w.yield(Entry{Event: e, Seq: seq, At: time.UnixMicro(gjson.GetBytes(record, "at").Int()).UTC()}, nil) {
+		if !w.yield(e, nil) {
 			return errEnough
 		}
 	}
 	w.last = seq
 	return nil
+}
+
+func (s Session) entry(ctx context.Context, seq uint64, record []byte, o *options) (Entry, error) {
+	e, err := s.decode(ctx, record, o)
+	return Entry{Event: e, Seq: seq, At: time.UnixMicro(gjson.GetBytes(record, "at").Int()).UTC()}, err
+}
+
+// Entry returns the session's event at a sequence, or [ErrNoEntry].
+func (s Session) Entry(ctx context.Context, seq uint64, with ...Option) (Entry, error) {
+	if err := s.check(); err != nil {
+		return Entry{}, err
+	}
+	m, err := s.client.bus.Journal.Next(ctx, bus.Journal.Of(s.name), max(seq, 1)-1)
+	if bus.Missing(err) || err == nil && (m.Sequence != seq || !typeOf(m.Data).Public()) {
+		err = ErrNoEntry
+	}
+	if err != nil {
+		return Entry{}, err
+	}
+	return s.entry(ctx, seq, m.Data, gather(with))
 }
 
 // Position returns the sequence of the session's last record, from which Watch yields only what is new.

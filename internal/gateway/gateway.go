@@ -49,6 +49,7 @@ type gateway struct {
 	client *client.Client
 	keys   *keyring
 	limits *limits
+	runs   runs
 	// stopping ends when the gateway is told to stop, and drained when requests have had their time.
 	stopping, drained context.Context
 }
@@ -82,6 +83,20 @@ func Run(ctx context.Context, o Options) (err error) {
 		return err
 	}
 	defer g.client.Close()
+	g.runs = declareRuns(o.Bus)
+	hooks, err := g.webhooks()
+	if err != nil {
+		return err
+	}
+	if err := g.prepare(ctx, hooks); err != nil {
+		if ctx.Err() != nil {
+			return nil
+		}
+		return err
+	}
+	for _, h := range hooks {
+		parts.Go(func() error { return h.run(ctx) })
+	}
 
 	server := &http.Server{Handler: g.handler(), ErrorLog: slog.NewLogLogger(o.Bus.Log.Handler(), slog.LevelWarn),
 		ReadHeaderTimeout: transferTime / 3, ReadTimeout: transferTime, WriteTimeout: 2 * transferTime,
@@ -104,6 +119,16 @@ func Run(ctx context.Context, o Options) (err error) {
 		_ = server.Close() // only callers that have stalled are left
 	}
 	return parts.Wait()
+}
+
+// prepare creates what the gateway keeps in NATS. The webhooks come before any request, so that they miss none.
+func (g *gateway) prepare(ctx context.Context, hooks []*webhook) error {
+	for _, h := range hooks {
+		if err := h.prepare(ctx); err != nil {
+			return err
+		}
+	}
+	return g.Bus.Ensure(ctx, g.runs.Stream)
 }
 
 // until returns a context that also ends with other.

@@ -97,7 +97,7 @@ func decode(body []byte, into any) error {
 	if !utf8.Valid(body) {
 		return invalid("the body is not UTF-8 text")
 	}
-	err := wire.Unmarshal(bytes.TrimPrefix(body, []byte("\ufeff")), into)
+	err := json.Unmarshal(bytes.TrimPrefix(body, []byte("\ufeff")), into)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		return invalid("%s cannot be a JSON %s", cmp.Or(wrong.Field, "the body"), wrong.Value)
 	}

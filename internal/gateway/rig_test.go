@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -17,6 +18,7 @@ import (
 	"github.com/skillbus/skillbus/internal/bus/bustest"
 	"github.com/skillbus/skillbus/internal/config"
 	"github.com/skillbus/skillbus/internal/testbed"
+	"github.com/skillbus/skillbus/internal/wire"
 )
 
 const (
@@ -44,8 +46,8 @@ type rig struct {
 	key  string
 }
 
-// serve starts a gateway with this skillbus.yaml.
-func serve(b *testbed.Bed, yaml string, adjust ...func(*Options)) rig {
+// start runs a gateway with this skillbus.yaml.
+func start(b *testbed.Bed, yaml string, adjust ...func(*Options)) rig {
 	b.T.Helper()
 	path := filepath.Join(b.T.TempDir(), "skillbus.yaml")
 	b.Must(os.WriteFile(path, []byte(strings.ReplaceAll(yaml, "$APP", b.App)), 0o600))
@@ -121,6 +123,7 @@ func (g rig) want(status int, line, body string, header ...string) answer {
 	if response.StatusCode != status {
 		g.T.Fatalf("%.200s: got %d %.600s, want %d", line, response.StatusCode, data, status)
 	}
+	checkResponse(g.T, response, data)
 	return answer{gjson.ParseBytes(data), response.Header}
 }
 
@@ -159,6 +162,7 @@ func (r reader) next() (e sent, ok bool) {
 			e.data = value
 		case "":
 			if e.data != "" {
+				checkEvent(r.T, e)
 				return e, true
 			}
 			e = sent{}
@@ -193,3 +197,20 @@ func contains(t testing.TB, text, part string) {
 		t.Errorf("want %q in %.1000q", part, text)
 	}
 }
+
+// refunds deploys a skill that needs approval, and returns a message that makes the model call it.
+func refunds(b *testbed.Bed, approval string) (*testbed.Skill, string) {
+	refund := b.Skill("refund", "side_effects: write\napproval: "+approval, nil)
+	b.Deploy("", refund)
+	return refund, testbed.Calling("A-1", "refund")
+}
+
+func object(namesAndValues ...any) string {
+	fields := map[string]any{}
+	for pair := range slices.Chunk(namesAndValues, 2) {
+		fields[pair[0].(string)] = pair[1]
+	}
+	return string(wire.JSON(fields))
+}
+
+func last[T any](all []T) T { return all[len(all)-1] }

@@ -25,6 +25,9 @@ func (g *gateway) routes() map[string]route {
 		"POST " + sessionPath + "/calls/{call}/complete":       g.control(event.Complete),
 		"DELETE " + sessionPath:                                g.control(event.Erase),
 		"GET " + sessionPath + "/events":                       g.events,
+		"GET /v1/models":                                       g.models,
+		"GET /v1/models/{model}":                               g.model,
+		"POST /v1/chat/completions":                            g.chat,
 	}
 }
 
@@ -46,6 +49,7 @@ func (g *gateway) handler() http.Handler {
 		g.fail(w, r, refuse(http.StatusNotFound, "not_found", "there is no such route; /v1/openapi.json lists them"))
 	})
 	mux.Handle("/v1/", unknown)
+	mux.HandleFunc("GET /v1/openapi.json", func(w http.ResponseWriter, _ *http.Request) { respond(w, http.StatusOK, openAPI()) })
 	if g.Admin != nil {
 		mux.Handle(AdminPath, g.admit(g.admin))
 	}
