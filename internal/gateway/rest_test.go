@@ -47,7 +47,7 @@ func TestControl(t *testing.T) {
 	t.Parallel()
 	b := testbed.New(t)
 	b.Skills(b.Skill("later", "", func(context.Context, *skill.Call, testbed.Text) (any, error) {
-		return skill.Result{Status: skill.StatusPending}, nil
+		return nil, skill.ErrPending
 	}).Skill)
 	refund, message := refunds(b, "required")
 	g := start(b, withKeys)
