@@ -157,12 +157,12 @@ func (s Session) decode(ctx context.Context, record []byte, o *options) (e event
 	return e, err
 }
 
-// Object returns the data that a reply's DataObject names. It needs read access to the objects stream.
+// Object returns the data that a reply's DataObject names.
 func (s Session) Object(ctx context.Context, name string) ([]byte, error) {
 	if err := s.check(); err != nil {
 		return nil, err
 	}
-	data, err := s.client.bus.GetObject(ctx, s.name, name)
+	data, err := s.client.bus.FetchObject(ctx, s.name, name)
 	if err != nil {
 		return nil, fmt.Errorf("fetch the large part of a reply: %w", err)
 	}

@@ -3,6 +3,7 @@ package bus
 import (
 	"context"
 	"errors"
+	"fmt"
 	"iter"
 	"time"
 
@@ -21,6 +22,24 @@ func (s *Stream) Last(ctx context.Context, subject string) (*Stored, error) {
 	ctx, cancel := context.WithTimeout(ctx, answerWait)
 	defer cancel()
 	return stream.GetLastMsgForSubject(ctx, subject)
+}
+
+// lastOnAnyReplica is Last for a stream that allows direct reads. It fills in only the data.
+func (s *Stream) lastOnAnyReplica(ctx context.Context, subject string) (*Stored, error) {
+	ctx, cancel := context.WithTimeout(ctx, answerWait)
+	defer cancel()
+	m, err := s.bus.Conn.RequestWithContext(ctx, "$JS.API.DIRECT.GET."+s.Name()+"."+subject, nil)
+	if err != nil {
+		return nil, err
+	}
+	switch status := m.Header.Get("Status"); status {
+	case "":
+		return &Stored{Data: m.Data}, nil
+	case "404":
+		return nil, ErrNotFound
+	default:
+		return nil, fmt.Errorf("NATS answered %s %s", status, m.Header.Get("Description"))
+	}
 }
 
 // Next returns the first message that matches subject after a sequence, or [ErrNotFound].

@@ -50,7 +50,7 @@ func declareStreams(b *Bus) Streams {
 			Subjects: []string{Once.Subject(">")}, MaxMsgsPerSubject: 1,
 		}),
 		Objects: b.Declare("OBJECTS", jetstream.StreamConfig{
-			Subjects: []string{topicObject.Subject(">")}, MaxMsgsPerSubject: 1,
+			Subjects: []string{topicObject.Subject(">")}, MaxMsgsPerSubject: 1, AllowDirect: true,
 		}),
 		Counters: b.Declare("COUNTERS", jetstream.StreamConfig{
 			Subjects: []string{topicCounter.Subject(">")}, MaxMsgsPerSubject: 1, MaxAge: 25 * time.Hour, AllowMsgCounter: true,
@@ -115,9 +115,15 @@ func (s *Stream) ensure(ctx context.Context) error {
 		stream, err = s.bus.JS.CreateStream(ctx, s.config)
 	}
 	if err == nil {
-		s.handle.Store(&opened{stream, stream.CachedInfo().Created})
+		s.keep(stream)
 	}
 	return err
+}
+
+func (s *Stream) keep(stream jetstream.Stream) {
+	info := stream.CachedInfo()
+	info.Config.AllowDirect = false // or the library would read from any replica
+	s.handle.Store(&opened{stream, info.Created})
 }
 
 // Open returns the library's handle. Its Info method is not safe for concurrent use: call [Stream.Info].
@@ -129,7 +135,7 @@ func (s *Stream) Open(ctx context.Context) (jetstream.Stream, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", s.Name(), err)
 	}
-	s.handle.Store(&opened{stream, stream.CachedInfo().Created})
+	s.keep(stream)
 	return stream, nil
 }
 
