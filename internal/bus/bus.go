@@ -29,6 +29,8 @@ type Options struct {
 	Replicas int
 	// Name shows in the server's list of connections.
 	Name string
+	// Inbox starts the subjects on which the connection gets its answers; _INBOX by default.
+	Inbox string
 	// Wait makes Connect keep trying until its context ends, as a worker should.
 	Wait bool
 	Log  *slog.Logger
@@ -70,6 +72,9 @@ func Connect(ctx context.Context, o Options) (*Bus, error) {
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { log.Warn("NATS is away; reconnecting", "error", err) }),
 		nats.ReconnectHandler(func(*nats.Conn) { log.Info("NATS is back") }),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Error("NATS reported an error", "error", err) }),
+	}
+	if o.Inbox != "" {
+		options = append(options, nats.CustomInboxPrefix(o.Inbox))
 	}
 	if o.Credentials != "" {
 		options = append(options, nats.UserCredentials(o.Credentials))

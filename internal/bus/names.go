@@ -85,3 +85,6 @@ func CallConsumer(skill, version string) string { return skill + "-" + VersionTo
 
 // AgentConsumer names the consumer that all agent workers share on each of their streams.
 const AgentConsumer = "agents"
+
+// SkillInbox starts the inboxes of skill workers, so that NATS can give them these and no others.
+const SkillInbox = "_INBOX.skills"

@@ -71,6 +71,7 @@ func Run(ctx context.Context, nats bus.Options, o Options) error {
 		registry: registry{versions: map[string]*version{}, waiting: map[*Skill]string{}}}
 	w.want(skills)
 	defer w.want(nil)
+	nats.Inbox = bus.SkillInbox
 	if w.bus, err = bus.Connect(ctx, nats); err != nil {
 		return unlessStopped(ctx, err)
 	}
