@@ -22,6 +22,7 @@ import (
 const (
 	skillKey   = "skill."   // <name>.<version>
 	rolloutKey = "rollout." // <name>
+	passKey    = "pass."    // <name>.<version>.<dependency>.<version>
 )
 
 // Catalog follows the catalog as it changes.
@@ -36,6 +37,7 @@ type Catalog struct {
 	mu        sync.Mutex
 	manifests table[Definition]
 	rollouts  table[Rollout]
+	passes    table[Pass]
 	presences table[Presence]
 	changed   chan struct{}
 }
@@ -43,7 +45,7 @@ type Catalog struct {
 // Open reads the whole catalog, and follows it until Close.
 func Open(ctx context.Context, b *bus.Bus) (*Catalog, error) {
 	c := &Catalog{bus: b, changed: make(chan struct{}),
-		manifests: table[Definition]{}, rollouts: table[Rollout]{}, presences: table[Presence]{}}
+		manifests: table[Definition]{}, rollouts: table[Rollout]{}, passes: table[Pass]{}, presences: table[Presence]{}}
 	err := bus.Persist(ctx, b.Log, "cannot open the catalog", func() (err error) {
 		if c.skills, err = b.CatalogBucket(ctx); err == nil {
 			c.workers, err = b.WorkersBucket(ctx)
@@ -58,6 +60,7 @@ func Open(ctx context.Context, b *bus.Bus) (*Catalog, error) {
 	for _, w := range []*watch{
 		{open: b.CatalogBucket, keys: skillKey + ">", table: c.manifests},
 		{open: b.CatalogBucket, keys: rolloutKey + ">", table: c.rollouts},
+		{open: b.CatalogBucket, keys: passKey + ">", table: c.passes},
 		{open: b.WorkersBucket, keys: ">", table: c.presences},
 	} {
 		loaded := make(chan struct{})
@@ -87,7 +90,7 @@ func (c *Catalog) View() *View {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.view.Load() == nil {
-		c.view.Store(newView(c.manifests.values(), c.rollouts.values(), c.presences.values(), c.changed))
+		c.view.Store(newView(c.manifests.values(), c.rollouts.values(), c.passes.values(), c.presences.values(), c.changed))
 	}
 	return c.view.Load()
 }

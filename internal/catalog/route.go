@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/skillbus/skillbus/internal/wire"
 	"github.com/skillbus/skillbus/skill"
@@ -28,16 +30,21 @@ func (s *Skill) arrange() {
 			break // a canary that a higher version has overtaken gets nothing
 		}
 		// A canary's sessions wait for its workers only if there is nowhere else to go.
-		if v.Canary && (len(v.Workers) > 0 || s.Stable == nil) {
+		if v.Canary && v.share > 0 && (len(v.Workers) > 0 || s.Stable == nil) {
 			v.Traffic = min(v.share, left)
 			left -= v.Traffic
-			s.canaries = append(s.canaries, v)
+			s.Canaries = append(s.Canaries, v)
+			s.Split += fmt.Sprintf(" %s=%g", v.Version, v.Traffic)
 		}
 	}
 	if s.Stable != nil {
 		s.Stable.Traffic = left
+		s.Split += " " + s.Stable.Version
 	}
 }
+
+// InSplit reports whether a version was a canary in a skill's Split.
+func InSplit(split, version string) bool { return strings.Contains(split, " "+version+"=") }
 
 // settle takes the version's stage and share from its manifest and the operator's override.
 func (v *Version) settle(o Override, disabled bool) {
@@ -47,10 +54,19 @@ func (v *Version) settle(o Override, disabled bool) {
 	} else if v.TrafficRatio != nil {
 		v.share = *v.TrafficRatio * 100
 	}
-	if disabled {
+	v.Sample, v.RolledBack = *cmp.Or(v.Shadow.SampleRatio, new(1.0)), o.RolledBack
+	if o.Sample != nil {
+		v.Sample = *o.Sample / 100
+	}
+	if disabled || o.Disabled {
 		v.Stage = skill.StageDisabled
 	}
 	v.Canary = v.Stage == skill.StageLive && v.share < 100
+}
+
+// Barred reports whether the version may not start even the calls that are queued for it.
+func (v *Version) Barred() bool {
+	return v.Stage == skill.StageDisabled || v.RolledBack || v.Stage == skill.StageShadow && v.Effectful()
 }
 
 // Route returns the version that serves a session's calls, or nil if none may.
@@ -59,9 +75,9 @@ func (s *Skill) Route(session wire.Session) *Version {
 	if s == nil {
 		return nil
 	}
-	if len(s.canaries) > 0 {
+	if len(s.Canaries) > 0 {
 		place := 100 * Lot(s.Name, session.String())
-		for _, v := range s.canaries {
+		for _, v := range s.Canaries {
 			if place -= v.Traffic; place < 0 {
 				return v
 			}
@@ -79,8 +95,8 @@ func Lot(keys ...string) float64 {
 // Foremost is the version that stands for the skill where no session is known:
 // the stable one, or with none the highest canary. It is nil if no session may call the skill.
 func (s *Skill) Foremost() *Version {
-	if s.Stable == nil && len(s.canaries) > 0 {
-		return s.canaries[0]
+	if s.Stable == nil && len(s.Canaries) > 0 {
+		return s.Canaries[0]
 	}
 	return s.Stable
 }

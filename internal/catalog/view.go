@@ -3,7 +3,10 @@ package catalog
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/Masterminds/semver/v3"
@@ -39,6 +42,10 @@ type Version struct {
 	Canary bool
 	// Traffic is the percentage of sessions that the version serves now.
 	Traffic float64
+	// Sample is the share of turns or calls, from 0 to 1, that the version shadows in that stage.
+	Sample float64
+	// RolledBack is set from a rollback until the version is rolled out again.
+	RolledBack bool
 	// Workers lists those that serve it, and Healthy those of them whose breaker is closed.
 	Workers, Healthy []string
 
@@ -56,8 +63,10 @@ type Skill struct {
 	// Disabled is set while an operator has the whole skill switched off.
 	Disabled bool
 	Rollout  *Rollout
-
-	canaries []*Version
+	// Canaries are those that serve a share of sessions now, highest first.
+	Canaries []*Version
+	// Split differs whenever the traffic is shared out differently.
+	Split string
 }
 
 // View is the catalog at one moment. It never changes.
@@ -68,12 +77,15 @@ type View struct {
 	Workers []*Presence
 	// Agents are the IDs of the agent workers among them.
 	Agents []string
+	// Shadows are the versions in shadow that have a worker.
+	Shadows []*Version
 
+	passes   []Pass
 	byName   map[string]*Skill
 	outdated chan struct{}
 }
 
-func newView(definitions []*Definition, rollouts []*Rollout, workers []*Presence, outdated chan struct{}) *View {
+func newView(definitions []*Definition, rollouts []*Rollout, passes []*Pass, workers []*Presence, outdated chan struct{}) *View {
 	v := &View{Workers: workers, byName: make(map[string]*Skill, len(definitions)), outdated: outdated}
 	byRef := make(map[string]*Version, len(definitions))
 	for _, d := range definitions {
@@ -94,6 +106,9 @@ func newView(definitions []*Definition, rollouts []*Rollout, workers []*Presence
 			s.Rollout = r
 		}
 	}
+	for _, p := range passes {
+		v.passes = append(v.passes, *p)
+	}
 	for _, w := range workers {
 		if w.Agent {
 			v.Agents = append(v.Agents, w.ID)
@@ -110,6 +125,11 @@ func newView(definitions []*Definition, rollouts []*Rollout, workers []*Presence
 	slices.SortFunc(v.Skills, func(a, b *Skill) int { return cmp.Compare(a.Name, b.Name) })
 	for _, s := range v.Skills {
 		s.arrange()
+		for _, version := range s.Versions {
+			if version.Stage == skill.StageShadow && len(version.Workers) > 0 {
+				v.Shadows = append(v.Shadows, version)
+			}
+		}
 	}
 	return v
 }
@@ -130,6 +150,29 @@ func (v *View) Version(name, version string) *Version {
 		}
 	}
 	return nil
+}
+
+// ErrUnknown means that the catalog has no such skill or version.
+var ErrUnknown = errors.New("not in the catalog")
+
+// Find is Skill for a name that a person gave.
+func (v *View) Find(name string) (*Skill, error) {
+	if s := v.byName[name]; s != nil {
+		return s, nil
+	}
+	return nil, fmt.Errorf("the skill %.64q is %w; `skillbus skills list` shows what is", name, ErrUnknown)
+}
+
+// Find returns the version that a person named.
+func (s *Skill) Find(version string) (*Version, error) {
+	var known []string
+	for _, v := range s.Versions {
+		if v.Version == version {
+			return v, nil
+		}
+		known = append(known, v.Version)
+	}
+	return nil, fmt.Errorf("version %.64q of %s is %w, which has %s", version, s.Name, ErrUnknown, strings.Join(known, ", "))
 }
 
 // Leads reports whether an agent worker is the one to do what one does for all.
