@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/skillbus/skillbus/internal/catalog"
 	"github.com/skillbus/skillbus/internal/config"
@@ -20,6 +21,8 @@ type shelf struct {
 	view      *catalog.View
 	manifests []*skill.Manifest
 	index     *selection.Index
+	// sides holds a *shelf for each *catalog.Version in shadow.
+	sides sync.Map
 }
 
 // currentShelf keeps the index while only workers come and go.
@@ -28,6 +31,14 @@ func (t *Thinker) currentShelf() *shelf {
 	if old != nil && old.view == view {
 		return old
 	}
+	next := t.newShelf(view, old)
+	if !t.shelf.CompareAndSwap(old, next) {
+		return t.shelf.Load()
+	}
+	return next
+}
+
+func (t *Thinker) newShelf(view *catalog.View, old *shelf) *shelf {
 	next := &shelf{view: view}
 	for _, s := range view.Skills {
 		if v := s.Foremost(); v != nil {
@@ -38,9 +49,6 @@ func (t *Thinker) currentShelf() *shelf {
 		next.index = old.index
 	} else {
 		next.index = selection.New(next.manifests, t.vectors)
-	}
-	if !t.shelf.CompareAndSwap(old, next) {
-		return t.shelf.Load()
 	}
 	return next
 }
@@ -54,8 +62,8 @@ type offer struct {
 	tools  []chat.Tool
 }
 
-func (q *question) offer(ctx context.Context) *offer {
-	o := &offer{shelf: q.currentShelf(), system: q.agent.SystemPrompt}
+func (q *question) offer(ctx context.Context, from *shelf) *offer {
+	o := &offer{shelf: from, system: q.agent.SystemPrompt}
 	o.allow = func(m *skill.Manifest) bool {
 		v := o.shelf.view.Skill(m.Name).Route(q.session)
 		return v != nil && q.agent.Allows(&v.Manifest) && q.state.Turn.User.HasAny(v.Roles)

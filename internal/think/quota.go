@@ -51,7 +51,8 @@ func (t *Thinker) spend(ctx context.Context, app string, u event.Usage) {
 type limiter struct {
 	bus *bus.Bus
 	// lines holds a *line for each model.
-	lines sync.Map
+	lines   sync.Map
+	sparing sync.Mutex
 }
 
 // line is where one worker's requests to one model queue, so that only the first polls the counter.
@@ -74,10 +75,9 @@ func (l *limiter) Wait(ctx context.Context, e *model.Endpoint, low bool) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	allowance := int64(e.RequestsPerMinute+59) / 60
-	window := (time.Minute*time.Duration(allowance)/time.Duration(e.RequestsPerMinute) + time.Millisecond - 1).Truncate(time.Millisecond)
+	allowance, window := pace(e)
 	for {
-		counter := l.bus.Counter(time.Now(), window, "requests", e.BaseURL, e.Model)
+		counter := l.requests(e, window)
 		if low { // low requests get what chat has left when most of the window is over
 			if err := sleepUntil(ctx, counter.Ends.Add(-window/4)); err != nil {
 				return err
@@ -91,6 +91,32 @@ func (l *limiter) Wait(ctx context.Context, e *model.Endpoint, low bool) error {
 			return err
 		}
 	}
+}
+
+// spare takes a request from the first half of a window's allowance, if any is left. It never waits for room.
+func (l *limiter) spare(ctx context.Context, e *model.Endpoint) bool {
+	if e.RequestsPerMinute == 0 {
+		return true
+	}
+	allowance, window := pace(e)
+	// Looking first, one at a time, keeps a burst that is turned away from using the allowance up.
+	l.sparing.Lock()
+	defer l.sparing.Unlock()
+	counter := l.requests(e, window)
+	if used, err := counter.Total(ctx); err != nil || used >= allowance/2 {
+		return false
+	}
+	_, err := counter.Add(ctx, 1)
+	return err == nil
+}
+
+func pace(e *model.Endpoint) (allowance int64, window time.Duration) {
+	allowance = int64(e.RequestsPerMinute+59) / 60
+	return allowance, (time.Minute*time.Duration(allowance)/time.Duration(e.RequestsPerMinute) + time.Millisecond - 1).Truncate(time.Millisecond)
+}
+
+func (l *limiter) requests(e *model.Endpoint, window time.Duration) bus.Counter {
+	return l.bus.Counter(time.Now(), window, "requests", e.BaseURL, e.Model)
 }
 
 func sleepUntil(ctx context.Context, t time.Time) error {

@@ -30,6 +30,7 @@ type Thinker struct {
 	bus     *bus.Bus
 	config  *config.Config
 	catalog *catalog.Catalog
+	limits  *limiter
 	clients []*model.Client
 	agents  map[string]*agent
 	vectors *selection.Vectors
@@ -39,20 +40,22 @@ type Thinker struct {
 // agent is an agent's settings, made ready for use.
 type agent struct {
 	config.Agent
-	chain  model.Chain
+	chain model.Chain
+	// side reaches the first model with a breaker and connections of its own, which no live turn depends on.
+	side   *model.Client
 	output *schema.Schema
 }
 
 // New makes a client for each model that an agent uses.
 func New(b *bus.Bus, c *config.Config, skills *catalog.Catalog) (*Thinker, error) {
-	t := &Thinker{bus: b, config: c, catalog: skills, agents: map[string]*agent{}}
-	limits, byName := &limiter{bus: b}, map[string]*model.Client{}
+	t := &Thinker{bus: b, config: c, catalog: skills, limits: &limiter{bus: b}, agents: map[string]*agent{}}
+	byName := map[string]*model.Client{}
 	for name, settings := range c.Agents {
 		a := &agent{Agent: settings}
 		a.SystemPrompt = cmp.Or(a.SystemPrompt, prompt.Default)
 		for _, name := range a.Models {
 			if byName[name] == nil {
-				client, err := model.New(c.Models[name], limits, b.Log)
+				client, err := model.New(c.Models[name], t.limits, b.Log)
 				if err != nil {
 					return nil, fmt.Errorf("model %s: %w", name, err)
 				}
@@ -61,13 +64,17 @@ func New(b *bus.Bus, c *config.Config, skills *catalog.Catalog) (*Thinker, error
 			a.chain = append(a.chain, byName[name])
 		}
 		var err error
+		if a.side, err = model.New(c.Models[a.Models[0]], nil, nil); err != nil {
+			return nil, err
+		}
+		t.clients = append(t.clients, a.side)
 		if a.output, err = schema.Compile(a.OutputSchema); err != nil {
 			return nil, fmt.Errorf("agent %s: output_schema: %w", name, err)
 		}
 		t.agents[name] = a
 	}
 	if c.Embeddings != nil {
-		client, err := model.New(*c.Embeddings, limits, b.Log)
+		client, err := model.New(*c.Embeddings, t.limits, b.Log)
 		if err != nil {
 			return nil, fmt.Errorf("embeddings: %w", err)
 		}
@@ -136,7 +143,7 @@ func (t *Thinker) Think(ctx context.Context, id wire.Session, s *session.State) 
 }
 
 func (q *question) ask(ctx context.Context) error {
-	turn, offer := q.state.Turn, q.offer(ctx)
+	turn, offer := q.state.Turn, q.offer(ctx, q.currentShelf())
 	budget := prompt.NewBudget(q.agent.ContextTokens, offer.system, offer.tools)
 	conversation := prompt.Of(q.state)
 	if turn.Rounds == 0 {
