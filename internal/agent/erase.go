@@ -43,6 +43,7 @@ func (w world) erase(ctx context.Context, after uint64) error {
 		func() error { return b.Once.PurgeUntil(ctx, bus.Once.Subject(w.id.App, w.id.ID, "*"), m.Time) },
 		func() error { return b.PurgeTimers(ctx, w.id, m.Time) },
 		func() error { return b.Journal.Purge(ctx, bus.Journal.Of(w.id), after) },
+		func() error { return w.release.shadows.Erase(ctx, w.id) }, // after the journal
 		func() error {
 			return b.SetTimer(ctx, w.id, wire.Timer{Call: "erased" + strconv.FormatUint(m.Sequence, 10),
 				At: wire.Now().Add(tombstoneLife), Tombstone: m.Sequence})

@@ -119,6 +119,7 @@ func (w *worker) takeReport(m *bus.Msg) {
 		w.drop(m, err)
 		return
 	}
+	w.release.reported(&r)
 	w.take(&delivery{msg: m, key: "r", input: r})
 }
 
@@ -135,7 +136,10 @@ func (w *worker) takeAlarm(m *bus.Msg) {
 
 func (w *worker) takeHandoff(h bus.Handoff) {
 	var r session.Report
-	offer := func(a *actor) error { return a.keeper.Offer(w.working, r, h.Answer) }
+	offer := func(a *actor) error {
+		w.release.reported(&r)
+		return a.keeper.Offer(w.working, r, h.Answer)
+	}
 	if wire.Unmarshal(h.Data, &r) != nil || !w.sessions.postIfActive(h.Session, offer) {
 		h.Answer(false)
 	}

@@ -46,6 +46,7 @@ type worker struct {
 	store   *store.Store
 	thinker *think.Thinker
 	upkeep  *upkeep.Upkeep
+	release *release
 	client  *client.Client
 	lanes   [2]*lane
 	// stopping ends when the worker is told to stop, and working a little later, to cut off its last writes.
@@ -87,6 +88,10 @@ func (w *worker) run(ctx context.Context) error {
 		return err
 	}
 	defer w.thinker.Close()
+	if w.release, err = w.startRelease(ctx); err != nil {
+		return err
+	}
+	defer w.release.close()
 	if w.client, err = client.New(w.Bus.Conn); err != nil {
 		return err
 	}

@@ -26,10 +26,13 @@ func (w world) Load(ctx context.Context, known *session.State) (*session.State, 
 	return w.store.Load(ctx, w.id, known)
 }
 
-func (w world) Append(ctx context.Context, _ *session.State, step session.Step) (stored bool, err error) {
+func (w world) Append(ctx context.Context, before *session.State, step session.Step) (stored bool, err error) {
 	step.State.Seq, err = w.store.Journal.Append(ctx, w.id, step.Record)
 	if errors.Is(err, bus.ErrConflict) {
 		return false, nil
+	}
+	if err == nil {
+		w.release.appended(w.id, before, step)
 	}
 	return err == nil, err
 }
