@@ -27,7 +27,7 @@ const (
 )
 
 // errStranded sends a call back to its session, to be routed again.
-var errStranded = errors.New("the version is in shadow")
+var errStranded = errors.New("the version may not run calls")
 
 // job is one delivery of a call to this worker.
 type job struct {
@@ -118,9 +118,12 @@ func (j *job) admit() (*wire.Outcome, error) {
 		return nil, atOnce
 	case j.ctx.Err() != nil:
 		return refuse(cancelled)
-	case j.skill.effectful() && j.w.inShadow(j.skill):
+	case j.w.barred(j.skill) && !j.begun():
 		if !j.msg.Redelivered || time.Since(j.msg.Time) < longWait {
 			return nil, shortly // the sender may know of a promotion that has not reached this worker
+		}
+		if j.w.switchedOff(j.skill, j.Session) {
+			return refuse(skill.Failure(skill.ServiceUnavailable, "%s is switched off; nothing was done", j.skill.Name))
 		}
 		return nil, errStranded
 	case j.badInput != nil:

@@ -52,9 +52,17 @@ func (w *worker) shadow(s *Skill, c *wire.Call) wire.Mirrored {
 	return answer
 }
 
-func (w *worker) inShadow(s *Skill) bool {
+// barred reports whether the version may not start a real call.
+func (w *worker) barred(s *Skill) bool {
 	if v := w.catalog.View().Version(s.Name, s.Version); v != nil {
-		return v.Stage == skill.StageShadow
+		return v.Barred()
 	}
-	return s.Stage == skill.StageShadow
+	return s.Stage == skill.StageDisabled || s.Stage == skill.StageShadow && s.effectful()
+}
+
+// switchedOff reports whether an operator has left no version to take a session's call.
+func (w *worker) switchedOff(s *Skill, session wire.Session) bool {
+	view := w.catalog.View()
+	v := view.Version(s.Name, s.Version)
+	return v != nil && v.Stage != skill.StageShadow && view.Skill(s.Name).Route(session) == nil
 }
