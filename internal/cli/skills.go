@@ -11,6 +11,7 @@ import (
 type skillsCommand struct {
 	List skillsList `cmd:"" default:"withargs" help:"List each version with its stage, traffic and workers."`
 	authorCommands
+	releaseCommands
 }
 
 type skillsList struct {
