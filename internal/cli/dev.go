@@ -18,12 +18,13 @@ type devCommand struct {
 	Skills   []string `sep:"none" placeholder:"PATH" help:"One skill's folder, or a folder of them, reloaded on edits. Repeatable."`
 	Data     string   `default:".skillbus" placeholder:"DIR" help:"Where sessions are kept (default: ./.skillbus)."`
 	Port     int      `default:"4222" help:"The port of the embedded NATS, on loopback. 0 picks a free one, as --ask does."`
+	HTTP     string   `name:"http" placeholder:"ADDR" help:"The gateway's address, or off (default: 127.0.0.1:8080, or a free port if that is taken; off with --ask)."`
 	Config   string   `placeholder:"FILE" help:"The models, agents and apps (default: ./skillbus.yaml if there is one)."`
 	RedisURL string   `name:"redis-url" env:"REDIS_URL" placeholder:"URL" help:"A Redis to use in place of the embedded one."`
 }
 
 func (*devCommand) Help() string {
-	return `Starts NATS and Redis, unless NATS_URL and REDIS_URL name others, and both workers.
+	return `Starts NATS and Redis, unless NATS_URL and REDIS_URL name others, both workers and the gateway.
 LLM_BASE_URL, LLM_MODEL and LLM_API_KEY name the model.
 
 Examples:
@@ -52,11 +53,22 @@ func (c *devCommand) Run(ctx context.Context, console *launch.Console, root *roo
 
 func (c *devCommand) start(ctx context.Context, console *launch.Console, root *root) (*dev.Deployment, error) {
 	d, err := dev.Start(ctx, dev.Options{NATS: root.Bus("skillbus dev", root.logger(console)), RedisURL: c.RedisURL,
-		Data: c.Data, Port: c.Port, Config: c.Config, Skills: c.Skills})
+		Data: c.Data, Port: c.Port, Config: c.Config, Skills: c.Skills, HTTP: c.addresses()})
 	if err == nil && d.StandIn {
 		fmt.Fprintln(console.Err, standInNotice)
 	}
 	return d, err
+}
+
+// addresses are those to try for the gateway.
+func (c *devCommand) addresses() []string {
+	switch {
+	case c.Ask != nil || c.HTTP == "off":
+		return nil
+	case c.HTTP == "":
+		return []string{defaultHTTP, "127.0.0.1:0"}
+	}
+	return []string{c.HTTP}
 }
 
 func (c *devCommand) answer(ctx context.Context, console *launch.Console, root *root) error {
@@ -93,13 +105,16 @@ func (c *devCommand) greet(console *launch.Console, root *root, d *dev.Deploymen
 			setting = "  export NATS_URL=" + d.NATS.URL + "\n"
 		}
 	}
-	fmt.Fprintf(console.Out, `skillbus is running %s. Ctrl-C stops it.
-In another terminal:
+	fmt.Fprintf(console.Out, "skillbus is running %s. Ctrl-C stops it.\n", where)
+	if d.URL != "" {
+		fmt.Fprintf(console.Out, "The gateway is at %s; OpenAI clients take %[1]s/v1 and the model default.\n", d.URL)
+	}
+	fmt.Fprintf(console.Out, `In another terminal:
 
 %s  skillbus chat
   skillbus ask "What is 500 * 4?"
   nats request skillbus.ask.cli.s1 "What is 500 * 4?"
   skillbus sessions list
 
-`, where, setting)
+`, setting)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/skillbus/skillbus/internal/bus"
 	"github.com/skillbus/skillbus/internal/config"
 	"github.com/skillbus/skillbus/internal/executor"
+	"github.com/skillbus/skillbus/internal/gateway"
 	"github.com/skillbus/skillbus/skills"
 )
 
@@ -26,6 +27,8 @@ type Options struct {
 	Config string
 	// Skills are served beside those that ship with skillbus, and reloaded when they change.
 	Skills []string
+	// HTTP lists addresses, of which the gateway takes the first that is free. With none there is no gateway.
+	HTTP []string
 }
 
 // Deployment is a running skillbus.
@@ -33,6 +36,8 @@ type Deployment struct {
 	// NATS reaches it.
 	NATS   bus.Options
 	Config *config.Config
+	// URL is the gateway's, or "".
+	URL string
 	// StandIn is set if rules answer in place of a model.
 	StandIn bool
 
@@ -42,13 +47,17 @@ type Deployment struct {
 
 // Start returns once requests are answered. ctx bounds only the start; the caller must Close.
 func Start(ctx context.Context, o Options) (_ *Deployment, err error) {
-	d := &Deployment{NATS: o.NATS, failed: make(chan error, 2)}
+	d := &Deployment{NATS: o.NATS, failed: make(chan error, 3)}
 	defer func() {
 		if err != nil {
 			d.Close()
 		}
 	}()
 	if err := d.configure(o.Config); err != nil {
+		return nil, err
+	}
+	front, err := d.listen(o)
+	if err != nil {
 		return nil, err
 	}
 	embedded := o.NATS.URL == ""
@@ -83,9 +92,34 @@ func Start(ctx context.Context, o Options) (_ *Deployment, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return d, d.run(ctx, func(ctx context.Context, ready func()) error {
+	err = d.run(ctx, func(ctx context.Context, ready func()) error {
 		return agent.Run(ctx, agent.Options{Bus: b, Config: d.Config, RedisURL: o.RedisURL, Ready: ready})
 	})
+	if err != nil || front.Listener == nil {
+		return d, err
+	}
+	return d, d.run(ctx, func(ctx context.Context, ready func()) error {
+		front.Bus, front.Ready = b, ready
+		return gateway.Run(ctx, front)
+	})
+}
+
+// listen readies the gateway before anything starts, so that a mistake in its settings shows at once.
+func (d *Deployment) listen(o Options) (g gateway.Options, err error) {
+	if len(o.HTTP) == 0 {
+		return g, nil
+	}
+	if g.Config, err = config.LoadGateway(o.Config, os.Getenv); err != nil {
+		return g, err
+	}
+	for _, address := range o.HTTP {
+		if g.Listener, err = gateway.Listen(address, g.Config); err == nil {
+			d.URL = "http://" + g.Listener.Addr().String()
+			d.onClose(func() { g.Listener.Close() })
+			break
+		}
+	}
+	return g, err
 }
 
 // run starts a worker and waits until it is ready.

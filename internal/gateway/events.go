@@ -17,7 +17,7 @@ func (g *gateway) events(w http.ResponseWriter, r *http.Request, c *caller) erro
 	if err != nil {
 		return err
 	}
-	deltas, err := flag(r, "deltas", true)
+	deltas, err := queryFlag(r, "deltas", true)
 	if err != nil {
 		return err
 	}

@@ -49,7 +49,7 @@ func (g *gateway) submit(w http.ResponseWriter, r *http.Request, c *caller) erro
 		return err
 	}
 	options, wait := []client.Option{traceParent(r)}, defaultWait
-	batch, err := flag(r, "batch", false)
+	batch, err := queryFlag(r, "batch", false)
 	if err != nil {
 		return err
 	}
@@ -174,7 +174,7 @@ func waitTime(r *http.Request, otherwise time.Duration) (time.Duration, error) {
 	return 0, invalid("wait must be a number of seconds from 0 to %g", maxWait.Seconds())
 }
 
-func flag(r *http.Request, name string, otherwise bool) (bool, error) {
+func queryFlag(r *http.Request, name string, otherwise bool) (bool, error) {
 	on, err := strconv.ParseBool(cmp.Or(r.URL.Query().Get(name), strconv.FormatBool(otherwise)))
 	if err != nil {
 		return false, invalid("%s must be true or false", name)

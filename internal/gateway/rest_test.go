@@ -117,7 +117,9 @@ func TestBadInputNamesItsCause(t *testing.T) {
 func TestTheTraceGoesOn(t *testing.T) {
 	t.Parallel()
 	b := testbed.New(t)
-	b.Deploy("", b.Skill("trace", "", func(_ context.Context, call *skill.Call, _ testbed.Text) (any, error) { return call.Context.TraceID, nil }))
+	b.Deploy("", b.Skill("trace", "", func(_ context.Context, call *skill.Call, _ testbed.Text) (any, error) {
+		return call.Context.TraceID, nil
+	}))
 	g := start(b, "")
 	const id = "0af7651916cd43dd8448eb211c80319c"
 	header := []string{"traceparent", "00-" + id + "-b7ad6b7169203331-01"}
@@ -131,7 +133,7 @@ func TestEventsResumeOnAnyGateway(t *testing.T) {
 	b.Deploy("", b.Skill("echo", "", nil))
 	first, second := start(b, withKeys), start(b, withKeys)
 	for i := range 3 {
-		b.Submit("s", event.Request{ID: fmt.Sprint(i), Message: testbed.Calling("a\n\ndata: b", "echo")})
+		first.want(202, "POST s/requests?wait=0", fmt.Sprintf("{\"message\": %q, \"metadata\": {\r\n\n\"n\": %d}}", testbed.Calling("a\n\ndata: b", "echo"), i))
 	}
 	var pieced []sent
 	for id, replies := "0", 0; replies < 3; first, second = second, first {

@@ -94,7 +94,11 @@ func (g *gateway) admin(w http.ResponseWriter, r *http.Request, c *caller) error
 	if c.app != "" {
 		return forbidden("this needs an operator's key")
 	}
-	ctx, cancel := until(context.WithValue(r.Context(), operatorKey{}, c.person), g.drained)
+	end := g.drained
+	if r.Method == http.MethodGet { // it may be a stream, and is safe to ask for again
+		end = g.stopping
+	}
+	ctx, cancel := until(context.WithValue(r.Context(), operatorKey{}, c.person), end)
 	defer cancel()
 	r.Body = http.MaxBytesReader(w, r.Body, event.MaxBytes)
 	g.Admin.ServeHTTP(w, r.WithContext(ctx))

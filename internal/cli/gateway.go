@@ -1,0 +1,54 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"os"
+
+	"github.com/skillbus/skillbus/internal/bus"
+	"github.com/skillbus/skillbus/internal/config"
+	"github.com/skillbus/skillbus/internal/gateway"
+	"github.com/skillbus/skillbus/internal/launch"
+)
+
+const defaultHTTP = "127.0.0.1:8080"
+
+type gatewayCommand struct {
+	HTTP   string `name:"http" env:"SKILLBUS_HTTP" placeholder:"ADDR" help:"Where to listen (default: 127.0.0.1:8080). With no keys, only loopback will do."`
+	Config string `env:"SKILLBUS_CONFIG" placeholder:"FILE" help:"Keys, webhooks, agents and apps (default: ./skillbus.yaml if there is one)."`
+}
+
+func (*gatewayCommand) Help() string {
+	return `Serves REST, event streams and OpenAI's chat completions, and sends webhooks. It needs only NATS, and any number may run.
+
+Examples:
+
+	skillbus gateway
+	skillbus gateway --http :8080 --config shop.yaml
+	curl localhost:8080/v1/apps/shop/sessions/s1/requests -d "What is 500 * 4?"`
+}
+
+func (c *gatewayCommand) Run(ctx context.Context, console *launch.Console, root *root) error {
+	settings, err := config.LoadGateway(c.Config, os.Getenv)
+	if err != nil {
+		return err
+	}
+	listener, err := gateway.Listen(cmp.Or(c.HTTP, defaultHTTP), settings)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	options := root.Bus("skillbus gateway", root.Logger(console.Err))
+	options.Wait = true
+	b, err := bus.Connect(ctx, options)
+	if err != nil {
+		if ctx.Err() != nil {
+			return nil
+		}
+		return err
+	}
+	defer b.Close()
+	return gateway.Run(ctx, gateway.Options{Bus: b, Config: settings, Listener: listener, Ready: func() {
+		b.Log.Info("the gateway is ready", "url", "http://"+listener.Addr().String(), "keys", !settings.Gateway.Open())
+	}})
+}
