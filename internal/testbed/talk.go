@@ -8,6 +8,7 @@ import (
 
 	"github.com/skillbus/skillbus/client"
 	"github.com/skillbus/skillbus/event"
+	"github.com/skillbus/skillbus/internal/bus"
 	"github.com/skillbus/skillbus/internal/manifest"
 	"github.com/skillbus/skillbus/internal/model/modeltest"
 	"github.com/skillbus/skillbus/internal/wire"
@@ -118,4 +119,18 @@ func (b *Bed) Shows(reply event.Event, parts ...string) {
 			b.T.Errorf("want an ok reply with %q, got %.600s", part, wire.JSON(reply))
 		}
 	}
+}
+
+// Holds says which of the streams does not hold exactly n messages, or returns nil.
+func (b *Bed) Holds(n uint64, streams ...*bus.Stream) error {
+	for _, s := range streams {
+		info, err := s.Info(b.Ctx, "")
+		if err != nil {
+			return err
+		}
+		if info.State.Msgs != n {
+			return fmt.Errorf("%s holds %d messages, want %d", s.Name(), info.State.Msgs, n)
+		}
+	}
+	return nil
 }

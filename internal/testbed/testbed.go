@@ -3,6 +3,7 @@
 package testbed
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http/httptest"
@@ -46,9 +47,15 @@ type Bed struct {
 // New starts everything but the workers. The test fails if the model is ever sent an ill-formed history.
 func New(t testing.TB) *Bed {
 	t.Helper()
+	return On(t, bustest.Server(t))
+}
+
+// On is New for a test that brings its own NATS.
+func On(t testing.TB, natsURL string) *Bed {
+	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
-	b := &Bed{T: t, Ctx: ctx, NATSURL: bustest.Server(t), RedisURL: os.Getenv("TEST_REDIS_URL"), App: "app" + nuid.Next(), Model: &modeltest.Server{}}
+	b := &Bed{T: t, Ctx: ctx, NATSURL: natsURL, RedisURL: os.Getenv("TEST_REDIS_URL"), App: "app" + nuid.Next(), Model: &modeltest.Server{}}
 	if b.RedisURL == "" {
 		b.RedisURL = "redis://" + miniredis.RunT(t).Addr()
 	}
@@ -77,6 +84,27 @@ func (b *Bed) Must(err error) {
 	b.T.Helper()
 	if err != nil {
 		b.T.Fatal(err)
+	}
+}
+
+// Until waits for a state that no event announces. check says what is still missing, or returns nil.
+func (b *Bed) Until(check func() error) {
+	b.T.Helper()
+	b.Must(Poll(b.Ctx, check))
+}
+
+// Poll calls check until it returns nil. If ctx ends first, it returns what check last had to say.
+func Poll(ctx context.Context, check func() error) (last error) {
+	for {
+		err := check()
+		if err == nil {
+			return nil
+		}
+		if ctx.Err() != nil {
+			return cmp.Or(last, err)
+		}
+		last = err
+		time.Sleep(20 * time.Millisecond)
 	}
 }
 
