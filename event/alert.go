@@ -11,6 +11,7 @@ const (
 	AlertBreakerOpen AlertKind = "breaker_open"
 	AlertSlowCall    AlertKind = "slow_call"
 	AlertHandoff     AlertKind = "handoff"
+	AlertStorageFull AlertKind = "storage_full"
 )
 
 // Alert tells operators of something that may need a person. It holds none of the user's text.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -22,9 +21,7 @@ const askWait = 10 * time.Minute
 func (w *worker) serveAsk() (*nats.Subscription, error) {
 	waiting := make(chan struct{}, w.Concurrency)
 	return w.Bus.Conn.QueueSubscribe(bus.Ask.Of(bus.AnySession), bus.AgentConsumer, func(m *nats.Msg) {
-		// NATS does not check reply subjects, so answering any other would let a caller publish as this
-		// worker. _R_ is the server's own prefix for an inbox in another account.
-		if !strings.HasPrefix(m.Reply, nats.InboxPrefix) && !strings.HasPrefix(m.Reply, "_R_.") {
+		if !bus.IsInbox(m.Reply) {
 			w.log.Warn("ignored a request on the ask subject with no _INBOX reply subject", "subject", m.Subject)
 			return
 		}

@@ -23,6 +23,7 @@ func (w world) Carry(ctx context.Context, commands []session.Command) error {
 			continue
 		}
 		send.Call.Sender = w.Bus.ID
+		w.upkeep.NoteCall(send.Call)
 		write, err := w.Bus.StartCall(send.Call)
 		if err == nil {
 			writes = append(writes, write)

@@ -65,7 +65,10 @@ func (w world) erase(ctx context.Context, after uint64) error {
 // again, which another worker may have written late, and keeps at that while Redis is away.
 func (w *worker) removeTombstone(m *bus.Msg, t wire.Timer) {
 	_, id, _ := bus.Split(m.Subject)
-	err := w.Bus.Journal.Purge(w.working, bus.Journal.Of(id), t.Tombstone)
+	err := w.eraseCalls(id, t.At.Time().Add(-tombstoneLife/2))
+	if err == nil {
+		err = w.Bus.Journal.Purge(w.working, bus.Journal.Of(id), t.Tombstone)
+	}
 	if age := time.Since(t.At.Time()); err == nil && age < store.SnapshotLife {
 		err = w.store.DeleteSnapshot(w.working, id)
 	}
@@ -74,4 +77,20 @@ func (w *worker) removeTombstone(m *bus.Msg, t wire.Timer) {
 		return
 	}
 	m.Ack()
+}
+
+// eraseCalls removes the session's ended calls that trimming has not reached, since they lie behind
+// another session's slow one. The session may have been used again, so its open calls are spared.
+func (w *worker) eraseCalls(id wire.Session, until time.Time) error {
+	calls, err := w.upkeep.StoredCalls(w.working, id, until)
+	if err != nil || len(calls) == 0 {
+		return err
+	}
+	state, err := w.store.Load(w.working, id, nil)
+	for _, c := range calls {
+		if err == nil && state.Call(c.ID) == nil {
+			err = w.Bus.Calls.Delete(w.working, c.Subject, c.Sequence)
+		}
+	}
+	return err
 }

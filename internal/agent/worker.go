@@ -133,7 +133,7 @@ func (w *worker) serve() {
 		}
 		// Batch gets only what chat leaves free.
 		free := w.Concurrency/2 - w.lanes[session.ChatLane].Busy()
-		w.lanes[session.BatchLane].Resize(min(w.BatchConcurrency, max(free+1, 0)))
+		w.lanes[session.BatchLane].Resize(min(w.upkeep.BatchSlots(w.stopping, w.lanes[session.BatchLane].Busy(), w.BatchConcurrency), max(free+1, 0)))
 		select {
 		case <-w.stopping.Done():
 			return

@@ -112,7 +112,7 @@ func (s *Stream) ensure(ctx context.Context) error {
 	defer cancel()
 	stream, err := s.bus.JS.Stream(ctx, s.Name())
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		stream, err = s.bus.JS.CreateStream(ctx, s.config)
+		stream, err = s.create(ctx)
 	}
 	if err == nil {
 		s.keep(stream)
