@@ -33,6 +33,8 @@ input_schema: {type: object, properties: {amount: {type: integer}, card: {type: 
 ---
 {name: book, approval: none, cancel_policy: rollback, rollback_skill: release}
 ---
+{name: book, version: 2.0.0, approval: none, cancel_policy: rollback, rollback_skill: release}
+---
 {name: release, approval: none}
 ---
 {name: export, side_effects: no_op, async: true}

@@ -66,18 +66,23 @@ func (r *run) improvise() {
 	if r.chance(0.2) {
 		r.Canary["lookup"] = "2.0.0"
 	}
-	if r.chance(0.3) {
-		r.after(r.upTo(at+1)+r.aWhile()/10, r.moveVersions)
-	}
 }
 
 func (r *run) moveVersions() {
+	if len(r.deserted) > 0 {
+		return
+	}
 	r.logf("the skills move to new versions")
 	clear(r.Canary)
-	for _, name := range []string{"lookup", "enriched", "refund", "notify", "trip"} {
+	for _, name := range []string{"lookup", "enriched", "refund", "notify", "book", "trip"} {
 		old := sessiontest.Version{Skill: name, Number: sessiontest.First}
 		r.Stable[name] = pick(r, "2.0.0", "2.0.0", "3.0.0") // most have no third, and are then no more
 		r.deserted[old], r.Gone[old] = true, r.chance(0.5)
+	}
+	for _, m := range r.messages {
+		if m.call != nil { // the sweeper cannot tell whether a worker that seems gone had begun it
+			r.deliver(m)
+		}
 	}
 }
 
@@ -129,6 +134,9 @@ func (r *run) randomReaction(e *event.Event) {
 	}
 	if (e.Type == event.CallStarted || e.Type == event.ApprovalNeeded) && r.chance(0.05) {
 		r.after(r.aWhile()/10, func() { r.control(event.Control{Action: event.Cancel, Request: e.Request}) })
+	}
+	if e.Type == event.CallStarted && r.chance(0.15) {
+		r.after(r.aWhile()/30, r.moveVersions)
 	}
 	for _, task := range e.Tasks {
 		if r.chance(0.2) {

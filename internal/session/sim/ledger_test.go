@@ -2,6 +2,7 @@ package sim
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 
 	"github.com/skillbus/skillbus/event"
@@ -65,6 +66,9 @@ func newLedger() ledger {
 }
 
 func (r *run) checkRecord(e *store.Entry, before, after *session.State) {
+	// A turn that hangs on an acknowledged message is only a crash away from hanging for ever.
+	spent := slices.ContainsFunc(r.messages, func(m *message) bool { return m.done && m.key == e.Carrier })
+	r.require(!spent, "record %d is carried by %s, which is acknowledged", e.Seq, e.Carrier)
 	for i := range e.Facts {
 		r.checkFact(e, &e.Facts[i], before)
 	}
@@ -99,6 +103,7 @@ func (r *run) checkFact(e *store.Entry, f *session.Fact, before *session.State) 
 	case f.Answered != nil:
 		question := before.Turn.Question()
 		r.require(r.answered[question] == 0, "promise 3: the journal has two answers to %v", question)
+		r.require(f.Answered.Model == fmt.Sprint(question), "the answer to %s passes for that to %v", f.Answered.Model, question)
 		r.answered[question] = int(e.Seq)
 	case f.Opened != nil:
 		c := &call{Opened: *f.Opened}
@@ -199,12 +204,8 @@ func (r *run) checkLoaded(s *session.State) {
 	if r.reborn && !bytes.Equal(got, want) {
 		got, want = withoutTombstone(s), withoutTombstone(r.live[s.Seq-1])
 	}
-	r.require(bytes.Equal(got, want), "promise 5: a replay gives\n%s\nand the writer had\n%s", lazyText(got), lazyText(want))
+	r.require(bytes.Equal(got, want), "promise 5: a replay gives\n%s\nand the writer had\n%s", got, want)
 }
-
-type lazyText []byte
-
-func (l lazyText) String() string { return string(l) }
 
 // withoutTombstone leaves out what only a replay that began with a tombstone, since purged, can know.
 func withoutTombstone(state *session.State) []byte {

@@ -10,7 +10,6 @@ import (
 	"sort"
 	"time"
 
-	"github.com/skillbus/skillbus/internal/session"
 	"github.com/skillbus/skillbus/internal/session/sessiontest"
 	"github.com/skillbus/skillbus/internal/wire"
 )
@@ -194,5 +193,3 @@ func (p *process) step() {
 		panic(killed{})
 	}
 }
-
-var _ session.Env = (*run)(nil)

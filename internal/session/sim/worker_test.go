@@ -79,7 +79,7 @@ func (w *worker) work(p *process) {
 		_ = w.carry(late)
 		w.review()
 	}
-	if k := w.keeper; !k.Holding() {
+	if k := w.keeper; !k.Holding() && w.chance(0.7) { // else the next message beats the dropping
 		if w.keeper = nil; k.State().Seq != 0 {
 			w.cache = k.State()
 			w.snapshots = append(w.snapshots, wire.JSON(w.cache))
@@ -128,6 +128,7 @@ func (w *worker) review() {
 }
 
 func (w *worker) answer(wait time.Duration, a session.Answer) {
+	a.Model = fmt.Sprint(a.Question) // so that the journal shows which question an answer was for
 	w.after(wait, func() {
 		w.post(func(ctx context.Context, k *keeper.Keeper) error { return k.Answer(ctx, a) })
 	})
