@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -164,12 +165,12 @@ func (p *Player) commit(carrier string, inputs ...session.Input) {
 // names yields each call's name in scripts and its id, longer names before their prefixes.
 func (p *Player) names(yield func(name, id string) bool) {
 	for skill, ids := range p.calls {
-		for i := len(ids) - 1; i >= 0; i-- {
+		for i, id := range slices.Backward(ids) {
 			name := "$" + skill
 			if i > 0 {
 				name = fmt.Sprint(name, i+1)
 			}
-			if !yield(name, ids[i]) {
+			if !yield(name, id) {
 				return
 			}
 		}

@@ -74,11 +74,11 @@ func (p *Player) printHistory() {
 	}
 	for _, turn := range turns {
 		for _, m := range turn.Messages {
-			text := m.Text
+			parts := []string{m.Text}
 			for _, call := range m.Calls {
-				text += "[" + call.Name + "]"
+				parts = append(parts, "["+call.Name+"]")
 			}
-			p.print(m.Role+":", text)
+			p.print(m.Role+":", strings.Join(parts, ""))
 		}
 	}
 }
