@@ -2,6 +2,7 @@ package selection
 
 import (
 	"context"
+	"strings"
 
 	"github.com/skillbus/skillbus/internal/rank"
 	"github.com/skillbus/skillbus/skill"
@@ -29,51 +30,61 @@ type Match struct {
 
 // Search returns up to n skills that fit text, best first. A nil allow allows all.
 func (x *Index) Search(ctx context.Context, text string, allow func(*skill.Manifest) bool, n int) []Match {
-	words, meaning, allowed := parse(text), x.vectors.query(ctx, x, text), x.filter(allow)
-	scores, embedded := x.score(words, meaning, allowed), x.comparable(meaning)
+	words, allowed := parse(text), x.filter(allow)
+	similarities := x.similarities(text, x.vectors.query(ctx, x, text))
+	scores := x.score(words, similarities, allowed)
 	var matches []Match
 	for _, i := range rank.Top(scores, n, allowed) {
 		match := Match{Name: x.skills[i].Name, Score: scores[i], Terms: x.lexical().Explain(words, i), Priority: x.skills[i].Priority}
-		if embedded != nil {
-			match.Similarity = meaning.dot(embedded[i])
+		if similarities != nil {
+			match.Similarity = similarities[i]
 		}
 		matches = append(matches, match)
 	}
 	return matches
 }
 
-func (x *Index) score(words rank.Query, meaning vector, allow func(int) bool) []float32 {
+func (x *Index) score(words rank.Query, similarities []float32, allow func(int) bool) []float32 {
 	scores := x.lexical().Scores(words)
-	if embedded := x.comparable(meaning); embedded != nil {
-		fuse(scores, meaning, embedded, allow)
+	if similarities != nil {
+		fuse(scores, similarities, allow)
 	}
-	for i, priority := range x.priorities {
-		scores[i] *= 1 + priorityReach*priority
+	for _, i := range x.prioritized {
+		scores[i] *= 1 + priorityReach*x.priorities[i]
 	}
 	return scores
 }
 
-// comparable returns the skills' vectors, if they are ready and of meaning's kind.
-func (x *Index) comparable(meaning vector) []vector {
-	if embedded := x.embedded.Load(); embedded != nil && len(*embedded) > 0 && len((*embedded)[0]) == len(meaning) {
-		return *embedded
+// similarities compares a text's meaning with each skill's, if both are there and of one kind.
+// That is most of a selection's work, so it is kept for the later rounds and turns that look back at the text.
+func (x *Index) similarities(text string, meaning vector) []float32 {
+	embedded := x.embedded.Load()
+	if embedded == nil || len(*embedded) == 0 || len((*embedded)[0]) != len(meaning) {
+		return nil
 	}
-	return nil
+	text = ends(text, maxEmbedBytes)
+	similarities, known := x.compared.Get(text)
+	if !known {
+		similarities = make([]float32, len(*embedded))
+		for i, v := range *embedded {
+			similarities[i] = meaning.dot(v)
+		}
+		x.compared.Add(strings.Clone(text), similarities)
+	}
+	return similarities
 }
 
 // fuse blends closeness of meaning into the word scores. Both are first stretched to 0..1 over the
 // allowed skills, since each embedding model has its own range of cosines.
-func fuse(scores []float32, meaning vector, embedded []vector, allow func(int) bool) {
-	similarities := make([]float32, len(scores))
+func fuse(scores, similarities []float32, allow func(int) bool) {
 	best, nearest, farthest := float32(tiny), float32(-1), float32(1)
 	for i, score := range scores {
-		if allow(i) {
-			similarities[i] = meaning.dot(embedded[i])
-			best, nearest, farthest = max(best, score), max(nearest, similarities[i]), min(farthest, similarities[i])
+		if s := similarities[i]; (score > best || s > nearest || s < farthest) && allow(i) { // allow is the costly part
+			best, nearest, farthest = max(best, score), max(nearest, s), min(farthest, s)
 		}
 	}
+	perMeaning, perWord := meaningShare/(nearest-farthest+tiny), (1-meaningShare)/best
 	for i, score := range scores {
-		closeness := (similarities[i] - farthest + tiny) / (nearest - farthest + tiny)
-		scores[i] = meaningShare*closeness + (1-meaningShare)*score/best
+		scores[i] = perMeaning*(similarities[i]-farthest+tiny) + perWord*score
 	}
 }

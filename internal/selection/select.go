@@ -66,7 +66,7 @@ func (x *Index) choose(ctx context.Context, q Query, allow func(int) bool) []str
 		}
 	}
 	best := func(text string, meaning vector) []int {
-		return rank.Top(x.score(parse(text), meaning, allow), q.Max, allow)
+		return rank.Top(x.score(parse(text), x.similarities(text, meaning), allow), q.Max, allow)
 	}
 
 	nominate(messageVotes, best(q.Message, x.vectors.query(ctx, x, q.Message)))

@@ -119,15 +119,6 @@ func TestTool(t *testing.T) {
 	}
 }
 
-func TestRecall(t *testing.T) {
-	report, err := New(catalog(), nil).Recall(t.Context(), []Case{
-		{"forecast", []string{"weather"}}, {"forecast", []string{"weather", "book_flight"}}, {"hello", nil},
-	}, 8)
-	if err != nil || report.Cases != 2 || report.Recall != 0.5 || len(report.Misses) != 1 {
-		t.Errorf("got %+v, %v; want one miss in two cases", report, err)
-	}
-}
-
 // crowd makes 5,000 skills of 80 words each, and a source of texts, with words as unevenly common as a language's.
 func crowd() (skills []*skill.Manifest, text func(words int) string) {
 	zipf := rand.NewZipf(rand.New(rand.NewPCG(1, 2)), 1.1, 5, 20_000)
@@ -160,6 +151,7 @@ func BenchmarkSelect(b *testing.B) {
 		x.Select(b.Context(), q)
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
+				x.compared.Remove(q.Message) // only the earlier messages have been seen
 				x.Select(b.Context(), q)
 			}
 		})

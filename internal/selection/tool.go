@@ -6,11 +6,19 @@ import (
 	"strings"
 
 	"github.com/skillbus/skillbus/internal/model/chat"
+	"github.com/skillbus/skillbus/internal/wire"
 	"github.com/skillbus/skillbus/skill"
 )
 
 // maxExamples bounds what triggers add to every prompt. All of them count for ranking.
 const maxExamples = 3
+
+// SearchTool is offered beside a partial selection.
+var SearchTool = chat.Tool{
+	Name:        wire.SearchSkills,
+	Description: "There are more tools than those listed. When none of them fits, search for others; what you find can then be called.",
+	Schema:      json.RawMessage(`{"type":"object","properties":{"query":{"type":"string","description":"What the tool should do, in a few words"}},"required":["query"]}`),
+}
 
 // Export words a skill for a model.
 func Export(m *skill.Manifest) chat.Tool {

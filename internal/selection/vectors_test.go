@@ -96,8 +96,8 @@ func TestSelectionOutlastsTheEndpoint(t *testing.T) {
 				if got := best(t, x, "flight"); got != "book_flight" {
 					t.Errorf("with no skill embedded: %q", got)
 				}
-				if _, err := x.Recall(t.Context(), nil, 8); err == nil {
-					t.Error("Recall hid the fault")
+				if x.Prepare(t.Context(), "flight") == nil {
+					t.Error("Prepare hid the fault")
 				}
 
 				e.fault.Store(nil)
