@@ -84,6 +84,12 @@ func (f *File) Lookup(field string) string {
 	return ""
 }
 
+// Line returns the line of a field, or of its nearest parent, and whether the field has a value.
+func (f *File) Line(field string) (line int, written bool) {
+	n, line, ok := f.root.find(field)
+	return line, ok && n.kind != null
+}
+
 // Blank reports whether a field is written with no value.
 func (f *File) Blank(field string) bool {
 	n, _, ok := f.root.find(field)
