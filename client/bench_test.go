@@ -17,8 +17,8 @@ func BenchmarkWatchers(b *testing.B) {
 	var seen sync.WaitGroup
 	for i := range sessions {
 		go func() {
-			for e := range bed.Session(fmt.Sprint("s", i)).Watch(bed.Ctx, 0) {
-				if e.Type == event.Reply {
+			for e, err := range bed.Session(fmt.Sprint("s", i)).Watch(bed.Ctx, 0) {
+				if err == nil && e.Type == event.Reply {
 					seen.Done()
 				}
 			}

@@ -48,17 +48,13 @@ func (c *caller) request(message string) event.Request {
 
 func newName() string { return strings.ToLower(rand.Text()[:12]) }
 
-// decoded reads text as people save it.
-func decoded(r io.Reader) io.Reader {
-	return transform.NewReader(r, unicode.BOMOverride(encoding.UTF8Validator))
-}
-
 // orStdin returns value, or standard input if value is "-".
 func orStdin(value string, console *launch.Console) (string, error) {
 	if value != "-" {
 		return value, nil
 	}
-	text, err := io.ReadAll(io.LimitReader(decoded(console.In), event.MaxBytes+1))
+	in := transform.NewReader(console.In, unicode.BOMOverride(encoding.UTF8Validator))
+	text, err := io.ReadAll(io.LimitReader(in, event.MaxBytes+1))
 	if err != nil {
 		return "", fmt.Errorf("read standard input: %w", err)
 	}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"crypto/sha256"
@@ -12,9 +11,8 @@ import (
 	"os"
 	"strings"
 
-	"golang.org/x/text/encoding"
-
 	"github.com/skillbus/skillbus/event"
+	"github.com/skillbus/skillbus/internal/jsonl"
 	"github.com/skillbus/skillbus/internal/wire"
 )
 
@@ -37,8 +35,8 @@ func (j *job) name(run string) {
 
 const (
 	maxBadLines = 20
-	// maxLine leaves room for the id that a line is given.
-	maxLine = event.MaxBytes - 64
+	// idRoom is what the id that a line is given adds to it.
+	idRoom = 64
 )
 
 // readJobs returns the file's requests, or an error that names its bad lines.
@@ -48,46 +46,31 @@ func readJobs(path string) (jobs []*job, err error) {
 		return nil, err
 	}
 	defer file.Close()
-	var bad []string
-	lines, n := bufio.NewScanner(decoded(file)), 0
-	lines.Buffer(nil, maxLine)
+	var bad []error
 	seen := map[string][]int{}
-	for len(bad) < maxBadLines && lines.Scan() {
-		n++
-		text := bytes.TrimSpace(lines.Bytes())
-		if len(text) == 0 {
-			continue
+	for line, err := range jsonl.Lines(path, file) {
+		if err != nil {
+			bad = append(bad, err)
+			break
 		}
-		j, err := parseJob(text)
+		j, err := parseJob(line.Text)
 		if err == nil && j.ID != "" && len(seen[j.key]) > 0 {
 			err = fmt.Errorf("line %d has the same id and session", seen[j.key][0])
 		}
-		if err != nil {
-			if lines.Err() != nil { // the line was cut short
-				n--
-				break
-			}
-			bad = append(bad, fmt.Sprintf("%s:%d: %s", path, n, brief(err.Error(), 200)))
-			continue
+		if err == nil {
+			seen[j.key] = append(seen[j.key], line.Number)
+			j.line, j.key = line.Number, fmt.Sprint(j.key, len(seen[j.key])) // equal lines each run
+			jobs = append(jobs, j)
+		} else if bad = append(bad, line.Errorf("%s", brief(err.Error(), 200))); len(bad) == maxBadLines {
+			bad = append(bad, errors.New("the rest was not checked"))
+			break
 		}
-		seen[j.key] = append(seen[j.key], n)
-		j.line, j.key = n, fmt.Sprint(j.key, len(seen[j.key])) // equal lines each run
-		jobs = append(jobs, j)
-	}
-	switch err := lines.Err(); {
-	case errors.Is(err, bufio.ErrTooLong):
-		bad = append(bad, fmt.Sprintf("%s:%d: the line is over the limit of %d KB", path, n+1, event.MaxBytes>>10))
-	case errors.Is(err, encoding.ErrInvalidUTF8):
-		bad = append(bad, fmt.Sprintf("%s:%d: this is not UTF-8 text; save the file as UTF-8", path, n+1))
-	case err != nil:
-		return nil, err
-	case len(bad) == maxBadLines:
-		bad = append(bad, "The rest was not checked.")
-	case len(bad) == 0 && len(jobs) == 0:
-		return nil, fmt.Errorf("%s holds no request", path)
 	}
 	if len(bad) > 0 {
-		return nil, errors.New("nothing was sent, as the file has bad lines:\n" + strings.Join(bad, "\n"))
+		return nil, fmt.Errorf("nothing was sent, as the file has bad lines:\n%w", errors.Join(bad...))
+	}
+	if len(jobs) == 0 {
+		return nil, fmt.Errorf("%s holds no request", path)
 	}
 	return jobs, nil
 }
@@ -111,6 +94,9 @@ func parseJob(text []byte) (*job, error) {
 	identity := j
 	if j.ID != "" {
 		identity = &job{Request: event.Request{ID: j.ID}, Session: j.Session}
+	}
+	if len(wire.JSON(j.Request)) > event.MaxBytes-idRoom {
+		return nil, fmt.Errorf("the request is over the limit of %d KB", event.MaxBytes>>10)
 	}
 	sum := sha256.Sum256(wire.JSON(identity))
 	j.key = string(sum[:])

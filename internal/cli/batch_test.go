@@ -119,8 +119,8 @@ func TestBatchNamesBadLines(t *testing.T) {
 		`{"message":"hi","session":7}`:     "session must be a string",
 		`{"message":"hi","session":"a b"}`: "session name",
 		good:                               "line 1 has the same id",
-		"{\"message\":\"caf\xe9\"}":        "this is not UTF-8",
-		`{"message":"` + strings.Repeat("x", event.MaxBytes) + `"}`: "the line is over the limit",
+		"{\"message\":\"caf\xe9\"}":        "the file is not UTF-8",
+		`{"message":"` + strings.Repeat("x", event.MaxBytes) + `"}`: "the request is over the limit",
 	} {
 		if _, err := readJobs(save(t, good+"\n\n"+line+"\n")); err == nil || !strings.Contains(err.Error(), "jobs.jsonl:3: "+want) {
 			t.Errorf("%.40s: got %v, want %q", line, err, want)

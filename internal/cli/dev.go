@@ -19,7 +19,7 @@ type devCommand struct {
 	Data     string   `default:".skillbus" placeholder:"DIR" help:"Where sessions are kept (default: ./.skillbus)."`
 	Port     int      `default:"4222" help:"The port of the embedded NATS, on loopback. 0 picks a free one, as --ask does."`
 	HTTP     string   `name:"http" placeholder:"ADDR" help:"The gateway's address, or off (default: 127.0.0.1:8080, or a free port if that is taken; off with --ask)."`
-	Config   string   `placeholder:"FILE" help:"The models, agents and apps (default: ./skillbus.yaml if there is one)."`
+	Config   string   `env:"SKILLBUS_CONFIG" placeholder:"FILE" help:"The models, agents and apps (default: ./skillbus.yaml if there is one)."`
 	RedisURL string   `name:"redis-url" env:"REDIS_URL" placeholder:"URL" help:"A Redis to use in place of the embedded one."`
 }
 
@@ -72,7 +72,7 @@ func (c *devCommand) addresses() []string {
 }
 
 func (c *devCommand) answer(ctx context.Context, console *launch.Console, root *root) error {
-	asking := askCommand{Message: []string{*c.Ask}, caller: caller{App: defaultApp}}
+	asking := askCommand{Message: []string{*c.Ask}}
 	request, err := asking.build(console)
 	if err != nil {
 		return err
@@ -85,16 +85,21 @@ func (c *devCommand) answer(ctx context.Context, console *launch.Console, root *
 		return err
 	}
 	defer d.Close()
-	if _, listed := d.Config.Apps[defaultApp]; !listed && len(d.Config.Apps) > 0 {
-		asking.App = slices.Min(slices.Collect(maps.Keys(d.Config.Apps)))
-	}
 	r, err := dial(ctx, d.NATS)
 	if err != nil {
 		return err
 	}
 	defer r.close()
-	asking.alone = root.NATSURL == ""
+	asking.App, asking.alone = appOf(d), root.NATSURL == ""
 	return asking.ask(ctx, console, r, request)
+}
+
+// appOf names an app that the configuration lets in.
+func appOf(d *dev.Deployment) string {
+	if _, listed := d.Config.Apps[defaultApp]; listed || len(d.Config.Apps) == 0 {
+		return defaultApp
+	}
+	return slices.Min(slices.Collect(maps.Keys(d.Config.Apps)))
 }
 
 func (c *devCommand) greet(console *launch.Console, root *root, d *dev.Deployment) {
@@ -105,16 +110,20 @@ func (c *devCommand) greet(console *launch.Console, root *root, d *dev.Deploymen
 			setting = "  export NATS_URL=" + d.NATS.URL + "\n"
 		}
 	}
+	app, flag := appOf(d), ""
+	if app != defaultApp {
+		flag = " --app " + app
+	}
 	fmt.Fprintf(console.Out, "skillbus is running %s. Ctrl-C stops it.\n", where)
 	if d.URL != "" {
 		fmt.Fprintf(console.Out, "The gateway is at %s; OpenAI clients take %[1]s/v1 and the model default.\n", d.URL)
 	}
 	fmt.Fprintf(console.Out, `In another terminal:
 
-%s  skillbus chat
-  skillbus ask "What is 500 * 4?"
-  nats request skillbus.ask.cli.s1 "What is 500 * 4?"
+%s  skillbus chat%s
+  skillbus ask%[2]s "What is 500 * 4?"
+  nats request skillbus.ask.%s.s1 "What is 500 * 4?"
   skillbus sessions list
 
-`, setting)
+`, setting, flag, app)
 }

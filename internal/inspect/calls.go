@@ -65,7 +65,7 @@ func (in Inspector) pick(ctx context.Context, calls map[string]wire.Session, pre
 		return nil, fmt.Errorf("%d calls start with %s, such as %s and %s; give more of the id", len(ids), prefix, ids[0], ids[1])
 	}
 	s := calls[ids[0]]
-	f, err := in.read(ctx, s, 1)
+	f, err := in.tail(ctx, s, 0)
 	if err != nil {
 		return nil, err
 	}

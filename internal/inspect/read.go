@@ -18,36 +18,24 @@ func (in Inspector) decode(ctx context.Context, s wire.Session, m *bus.Stored, e
 	return store.Journal{Bus: in.Bus}.Decode(ctx, s, m.Sequence, m.Data)
 }
 
-// read folds enough of a session to hold its last turns, or with last 0 all of it.
-func (in Inspector) read(ctx context.Context, s wire.Session, last int) (*fold, error) {
+// whole folds all of a session.
+func (in Inspector) whole(ctx context.Context, s wire.Session) (*fold, error) {
 	f := newFold(in.Catalog.View())
-	var entries []*store.Entry
-	var err error
-	if last > 0 {
-		entries, err = in.tail(ctx, s, last)
-		for _, e := range entries {
-			f.add(e)
-		}
-	} else {
-		err = in.each(ctx, s, f.add)
-	}
-	f.noteWaits()
-	return f, err
-}
-
-func (in Inspector) each(ctx context.Context, s wire.Session, use func(*store.Entry)) error {
 	for m, err := range in.Bus.Journal.Scan(ctx, bus.Range{Subject: bus.Journal.Of(s)}) {
 		e, err := in.decode(ctx, s, m, err)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		use(e)
+		f.add(e)
 	}
-	return nil
+	f.noteWaits()
+	return f, nil
 }
 
-// tail returns the records from the checkpoint that precedes a number of last turns.
-func (in Inspector) tail(ctx context.Context, s wire.Session, turns int) (entries []*store.Entry, err error) {
+// tail folds a session from the checkpoint that precedes a number of last turns. With 0 it holds
+// little more than what is under way.
+func (in Inspector) tail(ctx context.Context, s wire.Session, turns int) (*fold, error) {
+	var entries []*store.Entry
 	for m, err := range in.Bus.RecordsBack(ctx, s) {
 		e, err := in.decode(ctx, s, m, err)
 		if err != nil {
@@ -61,8 +49,12 @@ func (in Inspector) tail(ctx context.Context, s wire.Session, turns int) (entrie
 			break
 		}
 	}
-	slices.Reverse(entries)
-	return entries, nil
+	f := newFold(in.Catalog.View())
+	for _, e := range slices.Backward(entries) {
+		f.add(e)
+	}
+	f.noteWaits()
+	return f, nil
 }
 
 func checkpointOf(e *store.Entry) *session.Checkpoint {

@@ -124,7 +124,7 @@ func (in Inspector) summarize(ctx context.Context, seen sighting, before uint64)
 			return nil, nil
 		}
 	}
-	f, err := in.read(ctx, seen.session, 1)
+	f, err := in.tail(ctx, seen.session, 1)
 	if err != nil || !f.exists() || len(f.turns) == 0 {
 		return nil, err
 	}

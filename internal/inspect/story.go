@@ -124,7 +124,13 @@ func (in Inspector) Story(ctx context.Context, s wire.Session, last int) (*Story
 	if err := s.Check(); err != nil {
 		return nil, err
 	}
-	f, err := in.read(ctx, s, last)
+	var f *fold
+	var err error
+	if last > 0 {
+		f, err = in.tail(ctx, s, last)
+	} else {
+		f, err = in.whole(ctx, s)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -68,7 +68,7 @@ func (in Inspector) Tasks(ctx context.Context, app string) ([]Task, error) {
 		return nil, err
 	}
 	tasks, err := gather(ctx, slices.Collect(maps.Keys(found)), func(ctx context.Context, s wire.Session) ([]Task, error) {
-		f, err := in.read(ctx, s, 1)
+		f, err := in.tail(ctx, s, 0)
 		if err != nil {
 			return nil, err
 		}
