@@ -123,7 +123,12 @@ func (s *Stream) ensure(ctx context.Context) error {
 func (s *Stream) keep(stream jetstream.Stream) {
 	info := stream.CachedInfo()
 	info.Config.AllowDirect = false // or the library would read from any replica
-	s.handle.Store(&opened{stream, info.Created})
+	created := info.Created
+	// A restore dates the stream anew but keeps its sequences, so sessions must not take it for a new one.
+	if info.State.Msgs > 0 && info.State.FirstTime.Before(created) {
+		created = info.State.FirstTime
+	}
+	s.handle.Store(&opened{stream, created})
 }
 
 // Open returns the library's handle. Its Info method is not safe for concurrent use: call [Stream.Info].
@@ -140,6 +145,7 @@ func (s *Stream) Open(ctx context.Context) (jetstream.Stream, error) {
 }
 
 // Created is when the stream was made, as of the last time that it was ensured.
+// It is never later than a message that the stream holds.
 func (s *Stream) Created() time.Time {
 	if h := s.handle.Load(); h != nil {
 		return h.created
