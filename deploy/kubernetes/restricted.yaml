@@ -1,0 +1,18 @@
+# Every pod: not root, no capabilities, a read-only root file system and no Kubernetes token.
+- op: add
+  path: /spec/template/spec/securityContext
+  value:
+    runAsNonRoot: true
+    runAsUser: 65532
+    runAsGroup: 65532
+    fsGroup: 65532
+    fsGroupChangePolicy: OnRootMismatch
+    seccompProfile: {type: RuntimeDefault}
+- op: add
+  path: /spec/template/spec/containers/0/securityContext
+  value:
+    allowPrivilegeEscalation: false
+    readOnlyRootFilesystem: true
+    capabilities: {drop: [ALL]}
+- {op: add, path: /spec/template/spec/automountServiceAccountToken, value: false}
+- {op: add, path: /spec/template/spec/enableServiceLinks, value: false}

@@ -1,0 +1,4 @@
+nameReference:
+  - kind: Deployment
+    fieldSpecs:
+      - {kind: ScaledObject, path: spec/scaleTargetRef/name}
