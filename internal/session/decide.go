@@ -103,7 +103,8 @@ func (d *decision) betweenTurns() bool {
 		return false
 	case d.Erasing && d.Idle():
 		return d.entomb()
-	case d.Records-d.Base.Records >= checkpointEvery:
+	// The record being made counts, or storing it would leave a step that More has not announced.
+	case d.Records+min(len(d.record.Facts), 1)-d.Base.Records >= checkpointEvery:
 		return d.checkpoint()
 	case len(d.Queue) > 0:
 		d.fact(Fact{Started: true})

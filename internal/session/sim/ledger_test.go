@@ -96,6 +96,13 @@ func (r *run) checkRecord(e *store.Entry, before, after *session.State) {
 	}
 }
 
+// checkAtRest wants a step that says it goes no further to mean it, as its message is then acknowledged.
+func (r *run) checkAtRest(step session.Step) {
+	if carrier := step.State.Carrier; !step.More && carrier != "" {
+		r.require(step.State.Decide(r, carrier).Record == nil, "the session can go further after record %d", step.State.Seq)
+	}
+}
+
 func (r *run) checkFact(e *store.Entry, f *session.Fact, before *session.State) {
 	switch {
 	case f.Admitted != nil:

@@ -74,6 +74,7 @@ func (w *worker) Append(_ context.Context, before *session.State, step session.S
 	w.records, step.State.Seq = append(w.records, entry), entry.Seq
 	w.logf("%s appends %d: %s", w.name, entry.Seq, lazyJSON{step.Record})
 	w.checkRecord(entry, before, step.State)
+	w.checkAtRest(step)
 	w.react(&entry.Event)
 	return true, w.request() // the answer can be lost
 }
