@@ -6,6 +6,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
+	"slices"
 	"strings"
 
 	"github.com/prometheus/procfs"
@@ -20,6 +22,29 @@ func (b *bench) describe(ctx context.Context) []string {
 		firstLine(ctx, "redis-server", "--version"),
 		fmt.Sprintf("Warm-up %v, then %v measured; median of %d", b.Warmup, b.Duration, b.Repeat),
 	}
+}
+
+// find returns the path of a peer's server, and adds its version and its library's to the report.
+func (b *bench) find(ctx context.Context, server, library string) (string, error) {
+	path, err := exec.LookPath(server)
+	if err != nil {
+		return "", err
+	}
+	if path, err = filepath.EvalSymlinks(path); err != nil {
+		return "", err
+	}
+	versions := firstLine(ctx, path, "--version")
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, module := range info.Deps {
+			if module.Path == library {
+				versions += ", with " + library + " " + module.Version
+			}
+		}
+	}
+	if !slices.Contains(b.report.Setup, versions) {
+		b.report.Setup = append(b.report.Setup, versions)
+	}
+	return filepath.Abs(path)
 }
 
 func hardware() string {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"log"
 	"maps"
 	"slices"
 	"strconv"
@@ -13,8 +12,12 @@ import (
 	"time"
 )
 
-// patience is how long a turn may take before it counts as failed.
-const patience = time.Minute
+const (
+	// patience is how long a turn may take before it counts as failed.
+	patience = time.Minute
+	// samples is how often sample times something.
+	samples = 9
+)
 
 // turn is one piece of work for a caller.
 type turn struct {
@@ -34,6 +37,11 @@ func newTurn() *turn {
 // work does a turn and checks the reply.
 type work func(context.Context, *turn) error
 
+// await returns once a turn has succeeded, so that a server that is still starting is not timed.
+func (w work) await(ctx context.Context) error {
+	return eventually(ctx, func(ctx context.Context) error { return w(ctx, newTurn()) })
+}
+
 // load says how work is driven. Each caller starts a turn when its last has ended.
 type load struct {
 	work    work
@@ -48,67 +56,77 @@ type load struct {
 	windows int
 }
 
-// window is what happened during one duration.
-type window struct {
-	length time.Duration
-	took   []time.Duration
-	// failed also counts the warm-up in the first window, and the turns left at the end in the last.
-	failed int
-	err    error
-	cpu    map[string]time.Duration
-	memory map[string]uint64 // the highest sample
+// measure reports a row for each window of a load, and returns the last one's turns a second.
+func (r *rig) measure(ctx context.Context, row string, l load) (rate float64) {
+	r.drive(ctx, row, l, func(name string, w window) {
+		rate = w.rate()
+		r.record(name, w)
+	})
+	return rate
 }
 
-// tally collects turns into the open window.
-type tally struct {
-	sync.Mutex
-	open window
-}
-
-func (t *tally) count(took time.Duration, err error) {
-	t.Lock()
-	defer t.Unlock()
-	if err == nil {
-		t.open.took = append(t.open.took, took)
-	} else if t.open.failed++; t.open.err == nil {
-		t.open.err = err
-		log.Print("a turn failed: ", err)
-	}
-}
-
-func (t *tally) cut() (w window) {
-	t.Lock()
-	defer t.Unlock()
-	w, t.open = t.open, window{}
-	return w
-}
-
-func (w *window) addFailures(of window) { w.failed, w.err = w.failed+of.failed, cmp.Or(w.err, of.err) }
-
-// measure drives a load and reports a row for each window. It returns the last, once every turn has ended.
-func (r *rig) measure(ctx context.Context, row string, l load) window {
-	l.duration, l.windows = cmp.Or(l.duration, r.Duration), max(l.windows, 1)
+// drive runs a load, and reports its failures. It returns once every turn has ended.
+func (r *rig) drive(ctx context.Context, row string, l load, each func(row string, w window)) {
+	l.duration, l.windows, l.sessionTurns = cmp.Or(l.duration, r.Duration), max(l.windows, 1), max(l.sessionTurns, 1)
 	var turns tally
 	stop := l.start(ctx, &turns)
 	defer stop()
+	awaitTurns := func(n int) {
+		for l.rate == 0 && turns.total() < n && ctx.Err() == nil {
+			sleep(ctx, 20*time.Millisecond)
+		}
+	}
 	sleep(ctx, cmp.Or(l.warmup, r.Warmup))
+	awaitTurns(l.callers * l.sessionTurns) // a closed loop is not steady before its first sessions end
 	defer r.profileAll(ctx, row, l.duration)()
-	var w window
-	for i := 1; i <= l.windows && ctx.Err() == nil; i++ {
-		w = r.watch(ctx, &turns, l.duration, i == 1)
+	turns.mark(&turns.from)
+	for i := 1; i <= l.windows; i++ {
+		opened := time.Now()
+		cpu, memory := r.watch(ctx, l.duration)
+		length := time.Since(opened)
 		if i == l.windows {
+			turns.mark(&turns.to)
+			awaitTurns(turns.total() + l.callers) // the last turns that count end under the full load
 			stop()
-			w.addFailures(turns.cut())
+		}
+		w := turns.cut()
+		w.length, w.cpu, w.memory = length, cpu, memory
+		if ctx.Err() != nil {
+			return
 		}
 		name := row
 		if l.windows > 1 {
-			name = fmt.Sprintf("%s %d", row, i)
+			name = fmt.Sprint(row, " ", i)
 		}
-		if ctx.Err() == nil {
-			r.record(name, w)
+		if w.err != nil {
+			r.report.fail(r.table, name, fmt.Errorf("%s failed, the first with: %w", count(w.failed, "turn"), w.err))
+		}
+		if each != nil {
+			each(name, w)
 		}
 	}
-	return w
+}
+
+// sample times the few runs of something that cannot be driven as a load, one after another.
+func (r *rig) sample(ctx context.Context, row string, run func(ctx context.Context, i int) error) {
+	took := make([]time.Duration, samples)
+	for i := range took {
+		var err error
+		took[i], err = work(func(ctx context.Context, _ *turn) error { return run(ctx, i) }).time(ctx, &turn{}, time.Now())
+		if err != nil {
+			if ctx.Err() == nil {
+				r.report.fail(r.table, row, err)
+			}
+			return
+		}
+	}
+	slices.Sort(took)
+	figures := []figure{{Column: median, Value: milliseconds(took[samples/2])}, {Column: "Slowest ms", Value: milliseconds(took[samples-1])}}
+	used := r.usage()
+	for _, name := range slices.Sorted(maps.Keys(used)) {
+		figures = append(figures, figure{megabytes, name, float64(used[name].memory) / 1e6})
+	}
+	r.report.add(r.table, row, figures...)
 }
 
 // start sets the callers going. stop waits for the turns that they have begun.
@@ -134,12 +152,12 @@ func (l load) start(ctx context.Context, turns *tally) (stop func()) {
 				}
 				t := newTurn()
 				// Callers change sessions at different times, so that all lengths are present at once.
-				if i == 0 || (caller+i)%max(l.sessionTurns, 1) == 0 {
+				if i == 0 || (caller+i)%l.sessionTurns == 0 {
 					session = t.session
 				}
 				t.session = session
 				if took, err := l.work.time(ctx, t, began); ctx.Err() == nil {
-					turns.count(took, err)
+					turns.count(began, took, err)
 				}
 			}
 		})
@@ -153,30 +171,8 @@ func (l load) start(ctx context.Context, turns *tally) (stop func()) {
 func (w work) time(ctx context.Context, t *turn, began time.Time) (time.Duration, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	if err := w(ctx, t); err != nil {
-		return 0, fmt.Errorf("turn %d of session %s: %w", t.n, t.session, err)
-	}
-	return cmp.Or(t.answered, time.Now()).Sub(began), nil
-}
-
-// watch keeps a window open for d, and samples the processes every second.
-func (r *rig) watch(ctx context.Context, turns *tally, d time.Duration, afterWarmup bool) window {
-	before := r.usage()
-	var warmup window
-	if afterWarmup {
-		warmup = turns.cut()
-	}
-	opened := time.Now()
-	cpu, memory := map[string]time.Duration{}, map[string]uint64{}
-	for time.Since(opened) < d && sleep(ctx, min(time.Second, d-time.Since(opened))) {
-		for name, u := range r.usage() {
-			cpu[name], memory[name] = u.cpu-before[name].cpu, max(memory[name], u.memory)
-		}
-	}
-	w := turns.cut()
-	w.length, w.cpu, w.memory = time.Since(opened), cpu, memory
-	w.addFailures(warmup)
-	return w
+	err := w(ctx, t)
+	return cmp.Or(t.answered, time.Now()).Sub(began), err
 }
 
 // The columns of a measured row.
@@ -189,12 +185,7 @@ const (
 	megabytes  = "Memory MB"
 )
 
-func (w window) rate() float64 { return float64(len(w.took)) / w.length.Seconds() }
-
 func (r *rig) record(row string, w window) {
-	if w.err != nil {
-		r.report.fail(r.table, row, fmt.Errorf("%d turns failed, first %w", w.failed, w.err))
-	}
 	if len(w.took) == 0 {
 		r.report.fail(r.table, row, fmt.Errorf("no turn ended within %v", w.length.Round(time.Millisecond)))
 		return
@@ -208,7 +199,7 @@ func (r *rig) record(row string, w window) {
 	}
 	var all float64
 	for _, name := range slices.Sorted(maps.Keys(w.cpu)) {
-		each := float64(w.cpu[name].Microseconds()) / float64(len(w.took))
+		each := float64(w.cpu[name].Microseconds()) / w.turns
 		all += each
 		figures = append(figures, figure{cpuPerTurn, name, each}, figure{megabytes, name, float64(w.memory[name]) / 1e6})
 	}

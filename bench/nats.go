@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -11,7 +12,8 @@ import (
 type natsServer struct{ url, monitor string }
 
 // startNATS starts one server, or a cluster. Every setting but the sync is the server's default.
-func (r *rig) startNATS(ctx context.Context, nodes int, sync bool) []natsServer {
+func (r *rig) startNATS(ctx context.Context, l layout) []natsServer {
+	nodes := max(l.nodes, 1)
 	routes := make([]string, nodes)
 	for i := range routes {
 		routes[i] = r.address()
@@ -21,7 +23,7 @@ func (r *rig) startNATS(ctx context.Context, nodes int, sync bool) []natsServer 
 		name, listen, monitor := fmt.Sprint("nats", i), r.address(), r.address()
 		servers[i] = natsServer{"nats://" + listen, "http://" + monitor}
 		config := fmt.Sprintf("server_name: %s\nlisten: %q\nhttp: %q\njetstream {\nstore_dir: %q\n", name, listen, monitor, filepath.Join(r.dir, name))
-		if sync {
+		if l.sync {
 			config += "sync_interval: always\n"
 		}
 		config += "}\n"
@@ -33,7 +35,11 @@ func (r *rig) startNATS(ctx context.Context, nodes int, sync bool) []natsServer 
 			pprof = r.address()
 			config += "prof_port: " + port(pprof) + "\n"
 		}
-		r.start("nats", "nats-server", "--config", r.write(name+".conf", config)).pprof = pprof
+		program, args := filepath.Join(r.bin, "nats-server"), []string{"--config", r.write(name+".conf", config)}
+		if l.traced {
+			program, args = "strace", slices.Concat(r.straceArgs(), []string{program}, args)
+		}
+		r.start("nats", program, args...).pprof = pprof
 		r.awaitListener(ctx, listen)
 	}
 	return servers

@@ -181,3 +181,17 @@ func number(v float64) string {
 	}
 	return strconv.FormatFloat(v, 'g', 3, 64)
 }
+
+func count(n int, unit string) string {
+	if n != 1 {
+		unit += "s"
+	}
+	return fmt.Sprint(n, " ", unit)
+}
+
+func syncName(sync bool) string {
+	if sync {
+		return "sync"
+	}
+	return "no sync"
+}

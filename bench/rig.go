@@ -13,6 +13,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 )
 
@@ -31,14 +32,16 @@ type rig struct {
 type process struct {
 	name  string
 	pid   int
+	log   string
 	pprof string // the address that serves /debug/pprof, if any
-	stop  func()
+	// stop kills the process, and finish gives it a SIGTERM. Both wait for its end.
+	stop, finish func()
 }
 
 // trial gives run a rig of its own, and leaves nothing of it behind. Its rows go in the named table.
 // A trial that lacks a program is reported as skipped.
 func (b *bench) trial(ctx context.Context, table, name string, run func(context.Context, *rig) error) {
-	if ctx.Err() != nil || !strings.Contains(table+": "+name, b.Only) {
+	if ctx.Err() != nil || b.Only != nil && !b.Only.MatchString(table+": "+name) {
 		return
 	}
 	log.Printf("%s: %s", table, name)
@@ -59,11 +62,21 @@ func (b *bench) onRig(ctx context.Context, r *rig, run func(context.Context, *ri
 	defer r.close()
 	// Nothing else is inherited, so that a setting meant for a real deployment cannot reach this one.
 	r.env = []string{"PATH=" + b.bin + string(os.PathListSeparator) + os.Getenv("PATH"), "HOME=" + os.Getenv("HOME"), "TMPDIR=" + r.dir}
-	err = run(ctx, r)
+	before := b.report.failed
+	if err = run(ctx, r); b.report.failed > before || err != nil && ctx.Err() == nil {
+		r.showLogs()
+	}
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
 	return err
+}
+
+// showLogs prints the end of each process's log, before it is thrown away.
+func (r *rig) showLogs() {
+	for _, p := range r.processes {
+		log.Printf("the log of %s ends: %s", p.name, p.logged())
+	}
 }
 
 func (r *rig) close() {
@@ -103,7 +116,7 @@ func (r *rig) start(name, program string, args ...string) *process {
 }
 
 func (r *rig) startCommand(name string, cmd *exec.Cmd) *process {
-	p := &process{name: name, stop: func() {}}
+	p := &process{name: name, stop: func() {}, finish: func() {}}
 	logFile, err := os.CreateTemp(r.dir, name+"*.log")
 	if err == nil {
 		defer logFile.Close()
@@ -114,29 +127,35 @@ func (r *rig) startCommand(name string, cmd *exec.Cmd) *process {
 		r.fail(err)
 		return p
 	}
+	p.pid, p.log = cmd.Process.Pid, logFile.Name()
 	wanted, unwant := context.WithCancel(context.Background())
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
 		if err := cmd.Wait(); wanted.Err() == nil {
-			logged, _ := os.ReadFile(logFile.Name())
-			r.fail(fmt.Errorf("%s ended (%w): %s", name, err, tail(logged)))
+			r.fail(fmt.Errorf("%s ended (%w): %s", name, err, p.logged()))
 		}
 	}()
-	p.pid = cmd.Process.Pid
-	p.stop = func() {
+	end := func(signal func() error) {
 		if wanted.Err() == nil {
 			unwant()
-			_ = cmd.Cancel() // it may have ended already
+			_ = signal() // it may have ended already
 			<-ended
 		}
 	}
+	p.stop = func() { end(cmd.Cancel) }
+	p.finish = func() { end(func() error { return cmd.Process.Signal(syscall.SIGTERM) }) }
 	r.processes = append(r.processes, p)
 	r.onClose(p.stop)
 	return p
 }
 
-func tail(text []byte) []byte { return bytes.TrimSpace(text[max(len(text)-600, 0):]) }
+func (p *process) logged() []byte {
+	text, _ := os.ReadFile(p.log) // it only adds to another error
+	return tail(text)
+}
+
+func tail(text []byte) []byte { return bytes.TrimSpace(text[max(len(text)-1000, 0):]) }
 
 // write makes a file under the rig's folder, and returns its path.
 func (r *rig) write(name, text string) string {

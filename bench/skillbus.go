@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,38 +16,54 @@ import (
 	"github.com/skillbus/skillbus/internal/inspect"
 )
 
-const app = "bench"
+const (
+	app            = "bench"
+	calculateSkill = "../skills/calculate"
+)
 
 // layout says how skillbus is deployed. The zero value is one of everything, with no sync.
 type layout struct {
 	sync                        bool
 	nodes, agents, skillWorkers int
 	modelDelay                  time.Duration
-	// skills are paths, beside the shipped calculate skill.
+	// skills are paths of one skill each, beside the shipped calculate.
 	skills []string
+	// traced runs NATS under strace.
+	traced bool
 }
 
 // skillbus is a running deployment, with a caller's connection to it.
 type skillbus struct {
 	*rig
 	servers  []natsServer
-	modelURL string
+	versions int // of skills
 	redis    *process
 	agents   []*process
 	bus      *bus.Bus
 	client   *client.Client
 }
 
+// onSkillbus is a trial that begins with a deployment.
+func (b *bench) onSkillbus(ctx context.Context, table, name string, l layout, run func(context.Context, *skillbus) error) {
+	b.trial(ctx, table, name, func(ctx context.Context, r *rig) error {
+		s, err := r.deploy(ctx, l)
+		if err != nil {
+			return err
+		}
+		return run(ctx, s)
+	})
+}
+
 // deploy starts the real programs with their defaults, and returns once a turn has been answered.
 func (r *rig) deploy(ctx context.Context, l layout) (s *skillbus, err error) {
-	s = &skillbus{rig: r, servers: r.startNATS(ctx, max(l.nodes, 1), l.sync), modelURL: r.stub(ctx, "model", l.modelDelay) + "/v1"}
+	s = &skillbus{rig: r, servers: r.startNATS(ctx, l)}
 	var urls []string
 	for _, server := range s.servers {
 		urls = append(urls, server.url)
 	}
 	natsURL, redis := strings.Join(urls, ","), r.address()
 	s.redis = r.start("redis", "redis-server", "--bind", "127.0.0.1", "--port", port(redis), "--save", "")
-	r.env = append(r.env, "NATS_URL="+natsURL, "REDIS_URL=redis://"+redis, "LLM_BASE_URL="+s.modelURL, "LLM_MODEL=scripted")
+	r.env = append(r.env, "NATS_URL="+natsURL, "REDIS_URL=redis://"+redis, "LLM_BASE_URL="+r.stub(ctx, "model", l.modelDelay)+"/v1", "LLM_MODEL=scripted")
 	if len(l.skills) > 0 {
 		r.env = append(r.env, "BACKEND_URL="+r.stub(ctx, "backend", 0))
 	}
@@ -58,7 +75,7 @@ func (r *rig) deploy(ctx context.Context, l layout) (s *skillbus, err error) {
 		return nil, err
 	}
 	r.onClose(s.client.Close)
-	if err := s.startSkills(ctx, max(l.skillWorkers, 1), append(l.skills, "../skills/calculate")); err != nil {
+	if err := s.addSkills(ctx, max(l.skillWorkers, 1), len(l.skills)+1, append(l.skills, calculateSkill)...); err != nil {
 		return nil, err
 	}
 	return s, s.startAgents(ctx, max(l.agents, 1))
@@ -75,8 +92,8 @@ func (s *skillbus) startWorker(program string, args ...string) *process {
 	return p
 }
 
-// startSkills returns once the catalog stands still, with all workers on every skill.
-func (s *skillbus) startSkills(ctx context.Context, workers int, paths []string) error {
+// addSkills starts skill workers, and returns once they all serve the number of versions that paths hold.
+func (s *skillbus) addSkills(ctx context.Context, workers, versions int, paths ...string) error {
 	var args []string
 	for _, path := range paths {
 		path, err := filepath.Abs(path)
@@ -88,39 +105,38 @@ func (s *skillbus) startSkills(ctx context.Context, workers int, paths []string)
 	for range workers {
 		s.startWorker("skill-worker", args...)
 	}
-	known := 0
+	s.versions += versions
 	return eventually(ctx, func(ctx context.Context) error {
-		var skills []inspect.Skill
-		out, err := output(s.command(ctx, "skillbus", "skills", "list", "--json"))
-		if err != nil {
+		var listed []inspect.Skill
+		if err := s.cli(ctx, &listed, "skills", "list"); err != nil {
 			return err
 		}
-		if err := json.Unmarshal(out, &skills); err != nil {
-			return err
-		}
-		for _, skill := range skills {
-			if skill.Workers < workers {
-				return fmt.Errorf("%s has %d of %d workers", skill.Name, skill.Workers, workers)
-			}
-		}
-		if len(skills) < len(paths) || len(skills) != known {
-			known = len(skills)
-			return fmt.Errorf("only %d skills are listed", known)
+		if listed = slices.DeleteFunc(listed, func(v inspect.Skill) bool { return v.Workers < workers }); len(listed) < s.versions {
+			return fmt.Errorf("only %d of %d skills are served", len(listed), s.versions)
 		}
 		return nil
 	})
 }
 
+// cli runs the skillbus command, and decodes what it prints.
+func (s *skillbus) cli(ctx context.Context, into any, args ...string) error {
+	out, err := output(s.command(ctx, "skillbus", append(args, "--json")...))
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(out, into)
+}
+
 // startAgents replaces the agent workers with n that hold nothing in memory.
 func (s *skillbus) startAgents(ctx context.Context, n int) error {
 	for _, p := range s.agents {
-		p.stop()
+		p.finish()
 	}
 	s.agents = make([]*process, n)
 	for i := range s.agents {
 		s.agents[i] = s.startWorker("agent-worker")
 	}
-	return eventually(ctx, func(ctx context.Context) error { return s.standard(ctx, newTurn()) })
+	return work(s.standard).await(ctx)
 }
 
 func (s *skillbus) session(t *turn) client.Session { return s.client.Session(app, t.session) }

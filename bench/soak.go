@@ -9,11 +9,8 @@ import (
 // soak runs a mixed load at a fixed rate, and reports each tenth of the time.
 func (b *bench) soak(ctx context.Context) {
 	title := fmt.Sprintf("Soak: %v at %d turns/s, %s", b.Soak, b.Rate, syncName(b.Sync))
-	b.trial(ctx, title, "mixed load", func(ctx context.Context, r *rig) error {
-		s, err := r.deploy(ctx, layout{sync: b.Sync, skills: []string{"skills/effect", "skills/guarded", "skills/stall"}})
-		if err != nil {
-			return err
-		}
+	l := layout{sync: b.Sync, skills: []string{"skills/effect", "skills/guarded", "skills/stall"}}
+	b.onSkillbus(ctx, title, "mixed load", l, func(ctx context.Context, s *skillbus) error {
 		mix := slices.Concat(
 			share(8, alone(s.standard)),
 			share(3, alone(s.streamedStandard)),
@@ -23,8 +20,9 @@ func (b *bench) soak(ctx context.Context) {
 			share(1, alone(s.cancelled)),
 			share(1, alone(s.erased)),
 		)
-		r.measure(ctx, "Tenth", load{
-			work:    func(ctx context.Context, t *turn) error { return mix[t.n%len(mix)](ctx, t) },
+		s.measure(ctx, "Tenth", load{
+			work: func(ctx context.Context, t *turn) error { return mix[t.n%len(mix)](ctx, t) },
+			// A fifth of 150 makes sessions of 30 turns. With a prime number of callers, each meets the whole mix.
 			callers: 251, sessionTurns: 150, rate: float64(b.Rate), duration: b.Soak / 10, windows: 10,
 		})
 		return nil
@@ -39,11 +37,4 @@ func alone(w work) work {
 		t.session = fmt.Sprint("alone", t.n)
 		return w(ctx, t)
 	}
-}
-
-func syncName(sync bool) string {
-	if sync {
-		return "sync"
-	}
-	return "no sync"
 }

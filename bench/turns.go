@@ -34,28 +34,33 @@ func (t *turn) marks(calls int) []string {
 	return marks
 }
 
-// calling is a message that has the model call a skill in parallel, once with each text.
-func calling(skill string, texts []string) string {
-	calls := make([]modeltest.Call, len(texts))
-	for i, text := range texts {
-		calls[i] = modeltest.Call{Name: skill, Arguments: `{"text":"` + text + `"}`}
+// calling is a message that has the model call a skill in parallel, once with each value of an argument.
+func calling(skill, argument string, values []string) string {
+	calls := make([]modeltest.Call, len(values))
+	for i, value := range values {
+		calls[i] = modeltest.Call{Name: skill, Arguments: `{"` + argument + `":"` + value + `"}`}
 	}
 	return modeltest.Script{Rounds: [][]modeltest.Call{calls}}.Message()
 }
 
-// echo has the model call a skill that returns its text, and checks that the model was shown each.
-func (s *skillbus) echo(ctx context.Context, t *turn, skill string, calls int, with ...client.Option) error {
-	marks := t.marks(calls)
-	reply, err := s.ask(ctx, t, calling(skill, marks), with...)
+// askFor checks that the reply holds each result, and so that the model was shown it.
+func (s *skillbus) askFor(ctx context.Context, t *turn, message string, results []string, with ...client.Option) error {
+	reply, err := s.ask(ctx, t, message, with...)
 	if err != nil {
 		return err
 	}
-	for _, mark := range marks {
-		if !strings.Contains(reply, mark) {
-			return fmt.Errorf("the reply lacks %s: %.300q", mark, reply)
+	for _, result := range results {
+		if !strings.Contains(reply, result) {
+			return fmt.Errorf("the reply lacks %s: %.300q", result, reply)
 		}
 	}
 	return nil
+}
+
+// echo has the model call a skill that returns its text.
+func (s *skillbus) echo(ctx context.Context, t *turn, skill string, calls int, with ...client.Option) error {
+	marks := t.marks(calls)
+	return s.askFor(ctx, t, calling(skill, "text", marks), marks, with...)
 }
 
 func (s *skillbus) echoes(skill string, calls int) work {
@@ -100,9 +105,21 @@ func (s *skillbus) streamedStandard(ctx context.Context, t *turn) error {
 	return t.checkStandard(reply, err)
 }
 
+func (t *turn) speech(words int) string { return strconv.Itoa(t.n) + strings.Repeat(" word", words-1) }
+
+// recite has the model stream an answer with no call before it, and returns when the first delta came.
+func (s *skillbus) recite(ctx context.Context, t *turn, words int) (time.Time, error) {
+	text := t.speech(words)
+	reply, first, err := s.stream(ctx, t, modeltest.Script{Answer: text}.Message())
+	if err == nil && reply != text {
+		err = fmt.Errorf("wrong reply: %.300q", reply)
+	}
+	return first, err
+}
+
 // cancelled cancels a turn while its call runs.
 func (s *skillbus) cancelled(ctx context.Context, t *turn) (failed error) {
-	reply, err := s.session(t).Ask(ctx, event.Request{Message: calling("stall", t.marks(1))}, client.OnEvent(func(e event.Event) {
+	reply, err := s.session(t).Ask(ctx, event.Request{Message: calling("stall", "text", t.marks(1))}, client.OnEvent(func(e event.Event) {
 		if e.Type == event.CallStarted {
 			failed = s.session(t).Cancel(ctx, e.Request)
 		}

@@ -63,6 +63,18 @@ func (r *rig) usage() map[string]usage {
 	return total
 }
 
+// watch samples the processes every second for d, and returns the CPU time and the most memory of each.
+func (r *rig) watch(ctx context.Context, d time.Duration) (cpu map[string]time.Duration, memory map[string]uint64) {
+	end, before := time.Now().Add(d), r.usage()
+	cpu, memory = map[string]time.Duration{}, map[string]uint64{}
+	for time.Now().Before(end) && sleep(ctx, min(time.Second, time.Until(end))) {
+		for name, u := range r.usage() {
+			cpu[name], memory[name] = u.cpu-before[name].cpu, max(memory[name], u.memory)
+		}
+	}
+	return cpu, memory
+}
+
 var unsafeInFileName = regexp.MustCompile(`\W+`)
 
 // profileAll profiles the next d of every process that serves profiles.

@@ -4,7 +4,9 @@ package main
 import "github.com/skillbus/skillbus/internal/launch"
 
 type commands struct {
-	Serve serve `cmd:"" help:"Serve the model and the HTTP skills."`
+	Serve   serve     `cmd:"" help:"Serve the model and the HTTP skills."`
+	Process process   `cmd:"" help:"Be a process skill."`
+	MCP     mcpServer `cmd:"" name:"mcp" help:"Be an MCP server."`
 }
 
 func main() { launch.Program{Name: "stub", Commands: &commands{}}.Main() }
