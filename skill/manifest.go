@@ -78,6 +78,9 @@ func (m *Manifest) Effectful() bool {
 // Harmless reports whether a call neither changes nor costs anything.
 func (m *Manifest) Harmless() bool { return slices.Equal(m.SideEffects, Effects{NoOp}) }
 
+// Long reports whether a call may run for so long that it must never be started beside itself.
+func (m *Manifest) Long() bool { return m.Async || m.Timeout > 60 }
+
 // NeedsApproval reports whether a person must agree to each call.
 func (m *Manifest) NeedsApproval() bool {
 	if m.Approval == nil {

@@ -93,5 +93,5 @@ func (w world) recall(ctx context.Context, after uint64) error {
 	if err != nil || reply.Type != event.Reply {
 		return err
 	}
-	return w.Bus.Conn.Publish(bus.Event.Of(w.id), wire.JSON(wire.Repeat{Type: wire.Repeated, Request: reply.Request, Reply: reply}))
+	return w.Bus.Conn.Publish(bus.Event.Of(w.id), wire.JSON(wire.Repeat{Type: wire.Repeated, Request: reply.Request, Reply: m.Data}))
 }

@@ -3,6 +3,7 @@ package agent_test
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -80,5 +81,20 @@ func TestTheModelSearchesForASkillThatWasNotOffered(t *testing.T) {
 	b.Shows(b.Say("s", calling(wire.SearchSkills, `{"query":"\u0068arbour"}`)), "tides: Times of")
 	if before, after := modeltest.Offered(sent.at(-2)), modeltest.Offered(sent.at(-1)); slices.Contains(before, "tides") || !slices.Contains(after, "tides") {
 		t.Errorf("offered %v before the search and %v after it", before, after)
+	}
+}
+
+func TestARepeatReturnsAReplyThatIsLargerThanAMessage(t *testing.T) {
+	b := newBed(t)
+	b.Deploy("")
+	long := strings.Repeat("word ", 300_000) + "end"
+	b.Model.Override(func(w http.ResponseWriter, _ []byte) bool {
+		_, _ = fmt.Fprintf(w, `{"choices":[{"finish_reason":"stop","message":{"content":%q}}]}`, long)
+		return true
+	})
+	for range 2 {
+		if reply := b.Ask("s", event.Request{ID: "a", Message: "go on at length"}); reply.Text != long {
+			t.Errorf("got %d of %d bytes", len(reply.Text), len(long))
+		}
 	}
 }

@@ -15,39 +15,53 @@ import (
 // tombstoneLife outlasts any worker that still has one of the session's old messages in hand.
 const tombstoneLife = 5 * time.Second
 
-// erase removes from every store what precedes the session's tombstone. The session may have
-// been used again since, so each purge is bounded. The queues come last: one of their messages
-// is what brings a worker back here after a crash.
+// erase removes what precedes the session's tombstone, which follows a sequence. It first sets the
+// timer that does all of it again, since the purges take away the message that would bring a
+// worker back here after a crash.
 func (w world) erase(ctx context.Context, after uint64) error {
-	b := w.Bus
-	m, err := b.Journal.Next(ctx, bus.Journal.Of(w.id), after)
-	if errors.Is(err, bus.ErrNotFound) {
-		return nil
+	m, tombstone, err := w.tombstone(ctx, after)
+	if tombstone == nil {
+		return err
 	}
+	err = w.Bus.SetTimer(ctx, w.id, wire.Timer{Call: "erased" + strconv.FormatUint(m.Sequence, 10),
+		At: wire.Now().Add(tombstoneLife), Tombstone: m.Sequence})
 	if err != nil {
 		return err
 	}
+	_ = w.store.DeleteSnapshot(ctx, w.id) // removeTombstone insists
+	return w.purge(ctx, m, tombstone)
+}
+
+// tombstone returns the session's first record after a sequence, and its state, if it is a tombstone.
+func (w world) tombstone(ctx context.Context, after uint64) (*bus.Stored, *session.State, error) {
+	m, err := w.Bus.Journal.Next(ctx, bus.Journal.Of(w.id), after)
+	if errors.Is(err, bus.ErrNotFound) {
+		return nil, nil, nil
+	}
+	if err != nil {
+		return nil, nil, err
+	}
 	entry, err := w.store.Journal.Decode(ctx, w.id, m.Sequence, m.Data)
 	if err != nil || len(entry.Facts) == 0 || entry.Facts[0].Checkpoint == nil {
-		return err
+		return nil, nil, err
 	}
-	tombstone := (&session.State{}).Apply(&entry.Record, entry.Seq)
-	if !tombstone.Erased() {
-		return nil // it has gone, so all of this was done
+	if state := (&session.State{}).Apply(&entry.Record, entry.Seq); state.Erased() {
+		return m, state, nil
 	}
+	return nil, nil, nil
+}
+
+// purge clears every store up to the tombstone m. The session may have been used again since.
+func (w world) purge(ctx context.Context, m *bus.Stored, tombstone *session.State) error {
+	b := w.Bus
 	b.Signal(bus.Erased, bus.Signal{Session: w.id})
-	_ = w.store.DeleteSnapshot(ctx, w.id) // removeTombstone insists
 	steps := []func() error{
 		func() error { return b.PurgeObjects(ctx, w.id, m.Time) },
 		func() error { return b.BlankClaims(ctx, w.id, m.Time) },
 		func() error { return b.Once.PurgeUntil(ctx, bus.Once.Subject(w.id.App, w.id.ID, "*"), m.Time) },
 		func() error { return b.PurgeTimers(ctx, w.id, m.Time) },
-		func() error { return b.Journal.Purge(ctx, bus.Journal.Of(w.id), after) },
+		func() error { return b.Journal.Purge(ctx, bus.Journal.Of(w.id), m.Sequence-1) },
 		func() error { return w.release.shadows.Erase(ctx, w.id) }, // after the journal
-		func() error {
-			return b.SetTimer(ctx, w.id, wire.Timer{Call: "erased" + strconv.FormatUint(m.Sequence, 10),
-				At: wire.Now().Add(tombstoneLife), Tombstone: m.Sequence})
-		},
 		func() error { return b.Results.PurgeUntil(ctx, bus.Result.Of(w.id), m.Time) },
 	}
 	for _, l := range w.lanes {
@@ -65,7 +79,13 @@ func (w world) erase(ctx context.Context, after uint64) error {
 // again, which another worker may have written late, and keeps at that while Redis is away.
 func (w *worker) removeTombstone(m *bus.Msg, t wire.Timer) {
 	_, id, _ := bus.Split(m.Subject)
-	err := w.eraseCalls(id, t.At.Time().Add(-tombstoneLife/2))
+	stored, tombstone, err := world{w, id}.tombstone(w.working, t.Tombstone-1)
+	if tombstone != nil && stored.Sequence == t.Tombstone {
+		err = world{w, id}.purge(w.working, stored, tombstone)
+	}
+	if err == nil {
+		err = w.eraseCalls(id, t.At.Time().Add(-tombstoneLife/2))
+	}
 	if err == nil {
 		err = w.Bus.Journal.Purge(w.working, bus.Journal.Of(id), t.Tombstone)
 	}

@@ -60,6 +60,9 @@ func (d *delivery) Key() string          { return d.key + strconv.FormatUint(d.m
 func (d *delivery) Input() session.Input { return d.input }
 
 func (d *delivery) Follows(after uint64) bool {
+	if time.Since(d.msg.Time) > tombstoneLife/2 {
+		return false // this worker may have been stalled while another erased the session
+	}
 	if f := d.lane.floor.Load(); f != nil && f.born == d.lane.born() {
 		after = max(after, f.seq)
 	}

@@ -269,7 +269,7 @@ func (j *job) settle(outcome wire.Outcome, err error) {
 	if ended {
 		j.reporter.discard()
 	}
-	if j.skill.long() {
+	if j.skill.Long() { // such a skill's calls can hold back the trimming of the stream
 		_ = b.Calls.Delete(ctx, j.msg.Subject, j.msg.Sequence) // failing that, it is trimmed in the end
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/skillbus/skillbus/internal/catalog"
 	"github.com/skillbus/skillbus/internal/runner"
@@ -54,9 +53,6 @@ func (s *Skill) effectful() bool { return s.Effectful() && s.Run.Steps == nil }
 
 // repeatable reports whether an attempt may follow one whose end is not known.
 func (s *Skill) repeatable() bool { return !s.effectful() || s.Idempotent }
-
-// long reports whether a call may hold back the trimming of the calls stream.
-func (s *Skill) long() bool { return s.Async || s.Timeout.Duration() > time.Minute }
 
 // callOf gives a queued call the form that its skill sees.
 func callOf(c *wire.Call) skill.Call {

@@ -69,7 +69,7 @@ func (c *checker) numbers(m *skill.Manifest) {
 	seconds := func(field string, value skill.Seconds) { within(field, float64(value), float64(maxSeconds)) }
 	count := func(field string, value, most int) { within(field, float64(value), float64(most)) }
 	seconds("timeout_seconds", m.Timeout)
-	seconds("queue_timeout_seconds", m.QueueTimeout)
+	within("queue_timeout_seconds", float64(m.QueueTimeout), 7*24*60*60) // a call's claim must outlast its wait
 	seconds("pending_timeout_seconds", m.PendingTimeout)
 	seconds("retry_policy.initial_seconds", m.Retry.Initial)
 	seconds("breaker.open_seconds", m.Breaker.Open)

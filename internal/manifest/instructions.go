@@ -5,15 +5,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"path/filepath"
-	"regexp"
 
 	"github.com/Masterminds/semver/v3"
 
 	"github.com/skillbus/skillbus/internal/yamlfile"
 	"github.com/skillbus/skillbus/skill"
 )
-
-var frontMatter = regexp.MustCompile(`(?s)^(\s*---[ \t]*\n.*?\n)---[ \t]*(?:\n|$)`)
 
 const instructionsInput = `{"type":"object","properties":{"file":{"type":"string",` +
 	`"description":"Leave out to read the instructions, or name a file that they mention to read that."}}}`
@@ -25,7 +22,7 @@ func parseInstructions(file string, data []byte) (skill.Manifest, error) {
 	if err != nil {
 		return skill.Manifest{}, err
 	}
-	match := frontMatter.FindStringSubmatch(text)
+	match := yamlfile.FrontMatter.FindStringSubmatch(text)
 	if match == nil {
 		return skill.Manifest{}, fmt.Errorf("%s:1: must start with a name and a description between two --- lines", file)
 	}

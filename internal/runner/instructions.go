@@ -9,7 +9,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -20,11 +19,7 @@ import (
 
 const maxListedFiles = 200
 
-var (
-	frontMatter = regexp.MustCompile(`(?s)^\s*---[ \t]*\n.*?\n---[ \t]*(\n|$)`)
-
-	errNotText = fmt.Errorf("is not a text file of at most %d KB", yamlfile.MaxBytes>>10)
-)
+var errNotText = fmt.Errorf("is not a text file of at most %d KB", yamlfile.MaxBytes>>10)
 
 // instructions hands the model the text of a SKILL.md folder.
 type instructions struct {
@@ -63,7 +58,7 @@ func (r *instructions) Run(ctx context.Context, call *skill.Call) skill.Result {
 		return skill.OK(jsonpath.Append(nil, struct {
 			Instructions string   `json:"instructions"`
 			Files        []string `json:"files,omitempty"`
-		}{strings.TrimSpace(frontMatter.ReplaceAllString(text, "")), r.list(root)}))
+		}{strings.TrimSpace(yamlfile.FrontMatter.ReplaceAllString(text, "")), r.list(root)}))
 	}
 	text, err := r.read(root, path.Clean(arguments.File))
 	switch {

@@ -160,7 +160,7 @@ func (d *decision) send(c *Call, m *skill.Manifest, canary bool) {
 		if m.CancelPolicy != skill.CancelDiscard {
 			terms.Cancel = m.CancelPolicy
 		}
-		terms.Claimed = terms.Effectful || m.Async || terms.Cancel != ""
+		terms.Claimed = terms.Effectful || m.Long() || terms.Cancel != ""
 	}
 	if m.QueueTimeout > 0 {
 		ch.Until = d.record.At.Add(m.QueueTimeout.Duration())

@@ -161,7 +161,8 @@ const Repeated event.Type = "repeated"
 
 // Repeat carries a reply that was stored earlier. It is announced but not stored again.
 type Repeat struct {
-	Type    event.Type  `json:"type"`
-	Request string      `json:"request"`
-	Reply   event.Event `json:"reply"`
+	Type    event.Type `json:"type"`
+	Request string     `json:"request"`
+	// Reply is the reply's record, as it was first announced.
+	Reply json.RawMessage `json:"reply"`
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/skillbus/skillbus/internal/model/serve"
+	"github.com/skillbus/skillbus/internal/wire"
 )
 
 const (
@@ -44,6 +45,10 @@ func reply(r serve.Request) serve.Reply {
 			return serve.Reply{Calls: calls}
 		}
 		return serve.Reply{Text: noRule}
+	}
+	if last := r.Results[len(r.Results)-1]; last.Tool == wire.TaskResult { // the results before it were reported in their own turn
+		last.Tool = gjson.Get(last.Arguments, "skill").Str
+		return serve.Reply{Text: report(last)}
 	}
 	parts := make([]string, len(r.Results))
 	for i, result := range r.Results {
