@@ -22,6 +22,7 @@ Examples:
 
 type command struct {
 	launch.Common
+	launch.Monitored
 	Config           string `env:"SKILLBUS_CONFIG" placeholder:"FILE" help:"Models, agents and apps (default: skillbus.yaml, if there is one)."`
 	RedisURL         string `name:"redis-url" env:"REDIS_URL" placeholder:"URL" help:"Where snapshots go (default: redis://127.0.0.1:6379)."`
 	Concurrency      uint   `env:"SKILLBUS_CONCURRENCY" placeholder:"N" help:"Chat turns in hand at once (default: 5000)."`
@@ -36,7 +37,13 @@ func (c *command) Run(ctx context.Context, console *launch.Console) error {
 	if err := settings.NeedModels(); err != nil {
 		return err
 	}
-	options := c.Bus("agent-worker", c.Logger(console.Err))
+	log := c.Logger(console.Err)
+	monitor, err := c.Monitor(ctx, "agent-worker", log)
+	if err != nil {
+		return err
+	}
+	defer monitor.Close()
+	options := c.Bus("agent-worker", log)
 	options.Wait = true
 	b, err := bus.Connect(ctx, options)
 	if err != nil {
@@ -46,7 +53,8 @@ func (c *command) Run(ctx context.Context, console *launch.Console) error {
 		return err
 	}
 	defer b.Close()
-	return agent.Run(ctx, agent.Options{Bus: b, Config: settings, RedisURL: c.RedisURL,
+	monitor.Connected(b.Conn)
+	return agent.Run(ctx, agent.Options{Bus: b, Config: settings, RedisURL: c.RedisURL, Ready: monitor.Ready,
 		Concurrency: int(c.Concurrency), BatchConcurrency: int(c.BatchConcurrency)})
 }
 

@@ -25,13 +25,22 @@ type command struct {
 	Drain  time.Duration `default:"20s" help:"How long calls that are not safe to repeat may go on after SIGTERM."`
 
 	launch.Common
+	launch.Monitored
 }
 
 func (c *command) Run(ctx context.Context, console *launch.Console) error {
-	return executor.Run(ctx, c.Bus("skill-worker", c.Logger(console.Err)), executor.Options{
-		Sources: executor.Sources{Paths: c.Skills, Builtins: skills.Builtins(os.Getenv)},
-		Watch:   c.Watch,
-		Drain:   c.Drain,
+	log := c.Logger(console.Err)
+	monitor, err := c.Monitor(ctx, "skill-worker", log)
+	if err != nil {
+		return err
+	}
+	defer monitor.Close()
+	return executor.Run(ctx, c.Bus("skill-worker", log), executor.Options{
+		Sources:   executor.Sources{Paths: c.Skills, Builtins: skills.Builtins(os.Getenv)},
+		Watch:     c.Watch,
+		Drain:     c.Drain,
+		Ready:     monitor.Ready,
+		Connected: monitor.Connected,
 	})
 }
 

@@ -16,6 +16,8 @@ const defaultHTTP = "127.0.0.1:8080"
 type gatewayCommand struct {
 	HTTP   string `name:"http" env:"SKILLBUS_HTTP" placeholder:"ADDR" help:"Where to listen (default: 127.0.0.1:8080). With no keys, only loopback will do."`
 	Config string `env:"SKILLBUS_CONFIG" placeholder:"FILE" help:"Keys, webhooks, agents and apps (default: ./skillbus.yaml if there is one)."`
+
+	launch.Monitored
 }
 
 func (*gatewayCommand) Help() string {
@@ -38,7 +40,13 @@ func (c *gatewayCommand) Run(ctx context.Context, console *launch.Console, root 
 		return err
 	}
 	defer listener.Close()
-	options := root.Bus("skillbus gateway", root.Logger(console.Err))
+	log := root.Logger(console.Err)
+	monitor, err := c.Monitor(ctx, "gateway", log)
+	if err != nil {
+		return err
+	}
+	defer monitor.Close()
+	options := root.Bus("skillbus gateway", log)
 	options.Wait = true
 	b, err := bus.Connect(ctx, options)
 	if err != nil {
@@ -48,7 +56,9 @@ func (c *gatewayCommand) Run(ctx context.Context, console *launch.Console, root 
 		return err
 	}
 	defer b.Close()
+	monitor.Connected(b.Conn)
 	return gateway.Run(ctx, gateway.Options{Bus: b, Config: settings, Listener: listener, Ready: func() {
+		monitor.Ready()
 		b.Log.Info("the gateway is ready", "url", "http://"+listener.Addr().String(), "keys", !settings.Gateway.Open())
 	}})
 }

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/skillbus/skillbus/internal/bus"
 	"github.com/skillbus/skillbus/internal/catalog"
 )
@@ -32,7 +34,9 @@ type Options struct {
 	// Drain is how long a stopping worker lets calls finish that are not safe to repeat.
 	Drain time.Duration
 	// Ready is called once the catalog shows every skill that is not waiting for another.
-	Ready     func()
+	Ready func()
+	// Connected, if set, is given the worker's connection.
+	Connected func(*nats.Conn)
 	Observers []Observer
 }
 
@@ -76,6 +80,9 @@ func Run(ctx context.Context, nats bus.Options, o Options) error {
 		return unlessStopped(ctx, err)
 	}
 	defer w.bus.Close()
+	if o.Connected != nil {
+		o.Connected(w.bus.Conn)
+	}
 	return unlessStopped(ctx, w.run(ctx, l, o))
 }
 
