@@ -69,7 +69,7 @@ func TestFaults(t *testing.T) {
 		"effects: {a: b}":              ":1: effects: cannot be a set of fields",
 		"name: a\nname: b":             `:2: broken YAML: mapping key "name" already defined`,
 		"name: secret\nraw: a: b":      ":2: broken YAML",
-		"name: secret\nnext:\n\ton: 1": ":3: broken YAML",
+		"name: secret\nnext:\n\ton: 1": ":3: this line is indented with a tab",
 		"name: a\n---\nname: b":        ":3: a second document",
 		"---\n# note\n---\nname: b":    ":3: a second document",
 		"name: a\tb":                   ":1: this text holds a tab",

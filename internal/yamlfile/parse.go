@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -41,7 +42,7 @@ func parse(source string) (*node, error) {
 		}
 	}
 	tokens := lexer.Tokenize(source)
-	if err := cmp.Or(checkLimits(tokens), checkMisread(tokens)); err != nil {
+	if err := cmp.Or(checkLimits(tokens), checkPasted(tokens), checkMisread(tokens)); err != nil {
 		return nil, err
 	}
 	file, err := parser.Parse(tokens, 0)
@@ -98,6 +99,26 @@ func checkLimits(tokens token.Tokens) error {
 		}
 		if entries > maxEntries {
 			return errorAt(t, "the file has over %d fields and list entries", maxEntries)
+		}
+	}
+	return nil
+}
+
+// wideSpace matches a no-break or other wide space where YAML needs a plain one: before a value, or after : or -.
+var wideSpace = regexp.MustCompile(`^(-|[\w.-]+:)?[\x{a0}\x{2000}-\x{200a}\x{202f}\x{3000}]`)
+
+// checkPasted names what comes along from a web page or a chat, and is hard to see.
+func checkPasted(tokens token.Tokens) error {
+	for _, t := range tokens {
+		inBlock := t.Prev != nil && (t.Prev.Type == token.LiteralType || t.Prev.Type == token.FoldedType)
+		switch {
+		case inBlock:
+		case t.Type == token.StringType && wideSpace.MatchString(t.Value):
+			return errorAt(t, "this line has a no-break or wide space where YAML needs a plain one")
+		case t.Type == token.InvalidType && strings.HasPrefix(t.Value, "`"):
+			return errorAt(t, "YAML cannot start with `; remove a Markdown fence, or put quotes around the text")
+		case t.Type == token.InvalidType && strings.Contains(t.Error, "'\t'"):
+			return errorAt(t, "this line is indented with a tab; YAML needs spaces")
 		}
 	}
 	return nil
