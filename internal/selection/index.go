@@ -26,7 +26,7 @@ type Index struct {
 	prioritized []int     // where they are not 0
 
 	vectors   *Vectors
-	embedded  atomic.Pointer[[]vector] // one for each skill; nil until all are there
+	embedded  atomic.Pointer[matrix] // a vector for each skill; nil until all are there
 	embedding atomic.Bool
 	compared  *lru.Cache[string, []float32] // each recent message with every skill
 }

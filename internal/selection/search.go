@@ -59,16 +59,13 @@ func (x *Index) score(words rank.Query, similarities []float32, allow func(int) 
 // That is most of a selection's work, so it is kept for the later rounds and turns that look back at the text.
 func (x *Index) similarities(text string, meaning vector) []float32 {
 	embedded := x.embedded.Load()
-	if embedded == nil || len(*embedded) == 0 || len((*embedded)[0]) != len(meaning) {
+	if embedded == nil || meaning == nil || embedded.length != len(meaning) {
 		return nil
 	}
 	text = ends(text, maxEmbedBytes)
 	similarities, known := x.compared.Get(text)
 	if !known {
-		similarities = make([]float32, len(*embedded))
-		for i, v := range *embedded {
-			similarities[i] = meaning.dot(v)
-		}
+		similarities = embedded.cosines(meaning)
 		x.compared.Add(strings.Clone(text), similarities)
 	}
 	return similarities

@@ -9,7 +9,10 @@ import (
 type vector []float32
 
 func unit(raw vector) (vector, error) {
-	length := math.Sqrt(float64(raw.dot(raw)))
+	var length float64
+	for _, value := range raw {
+		length = math.Hypot(length, float64(value))
+	}
 	if !(length > 0) || math.IsInf(length, 0) {
 		return nil, errors.New("got a vector that is empty, zero or not finite")
 	}
@@ -18,22 +21,4 @@ func unit(raw vector) (vector, error) {
 		v[i] = value / float32(length)
 	}
 	return v, nil
-}
-
-// dot keeps four sums, which the processor can add at the same time.
-func (v vector) dot(w vector) float32 {
-	var a, b, c, d float32
-	w = w[:len(v)]
-	i := 0
-	for ; i+4 <= len(v); i += 4 {
-		p, q := v[i:i+4:i+4], w[i:i+4:i+4]
-		a += p[0] * q[0]
-		b += p[1] * q[1]
-		c += p[2] * q[2]
-		d += p[3] * q[3]
-	}
-	for ; i < len(v); i++ {
-		a += v[i] * w[i]
-	}
-	return a + b + c + d
 }

@@ -91,7 +91,7 @@ func (v *Vectors) Wait(ctx context.Context, x *Index) error {
 		v.skills.Purge()
 		return errors.New("embed the skills: the vectors differ in length; has the model changed?")
 	}
-	x.embedded.Store(&all)
+	x.embedded.Store(pack(all))
 	return nil
 }
 
