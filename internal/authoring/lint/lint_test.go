@@ -26,7 +26,8 @@ func lintWith(t *testing.T, lines string) (got []string) {
 	if err := os.WriteFile(filepath.Join(dir, "skill.yaml"), []byte(lines), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	others := []*skill.Manifest{{Name: "search_docs", SideEffects: skill.Effects{skill.NoOp}}, {Name: "refund"}}
+	others := []*skill.Manifest{{Name: "search_docs", SideEffects: skill.Effects{skill.NoOp}}, {Name: "refund"},
+		{Name: "memory", Run: skill.Run{MCP: &skill.MCP{}}}}
 	for _, f := range Paths([]string{dir}, nil, others).Findings {
 		got = append(got, fmt.Sprintf("%s %s %s:%d %s", f.Severity, f.Rule, f.Field, f.Line, f.Message))
 	}
@@ -64,7 +65,7 @@ func TestEachRule(t *testing.T) {
 }
 
 func TestSoundManifestsAreLeftAlone(t *testing.T) {
-	for _, lines := range []string{"", "description: 查询订单现在的物流状态。", "not_for: Policies; use search_docs.", "fallback_skill: search_docs"} {
+	for _, lines := range []string{"", "description: 查询订单现在的物流状态。", "not_for: Policies; use search_docs.", "fallback_skill: search_docs", "dependencies: [memory_read]"} {
 		if got := lintWith(t, lines); got != nil {
 			t.Errorf("%q gives %q", lines, got)
 		}

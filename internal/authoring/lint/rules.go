@@ -67,6 +67,11 @@ func (c *checker) refers(severity Severity, field, name string) {
 	if c.known[name] != nil {
 		return
 	}
+	for _, m := range c.known {
+		if m.Run.MCP != nil && strings.HasPrefix(name, m.Name+"_") {
+			return // only the server knows its tools
+		}
+	}
 	hint := ""
 	if nearest, edits := yamlfile.Nearest(name, slices.Sorted(maps.Keys(c.known))); nearest != "" && edits <= len(name)/3 {
 		hint = "; did you mean " + nearest + "?"
