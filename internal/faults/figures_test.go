@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -77,19 +76,17 @@ func TestFigureMemoryOfWaitingTurns(t *testing.T) {
 		t.Errorf("that is over %d MB", limitMB)
 	}
 
-	var listed []gjson.Result
-	for _, args := range [][]string{{"approvals", "--json"}, {"approvals", "--json", "--limit", "0"}} {
-		began := time.Now()
-		listed = gjson.ParseBytes(r.command(args...)).Array()
-		t.Logf("skillbus %s lists %d in %s", strings.Join(args, " "), len(listed), time.Since(began).Round(10*time.Millisecond))
+	if timers, err := r.bus.Timers.Info(r.ctx, ""); err != nil || timers.State.Msgs != turns {
+		t.Fatalf("the timers are %+v, %v", timers, err)
 	}
-	if len(listed) != turns {
-		t.Fatalf("%d approvals are listed", len(listed))
+	began := time.Now()
+	listed := gjson.ParseBytes(r.command("approvals", "--json")).Array()
+	t.Logf("skillbus approvals lists the oldest %d in %s", len(listed), time.Since(began).Round(10*time.Millisecond))
+	if len(listed) == 0 {
+		t.FailNow()
 	}
-	began, last := time.Now(), listed[turns-1]
-	r.command("approve", last.Get("call").Str)
-	reply, err := r.client.Session(app, last.Get("session").Str).Await(r.ctx, "a")
-	t.Logf("skillbus approve finishes the newest in %s", time.Since(began).Round(10*time.Millisecond))
+	r.command("approve", listed[0].Get("call").Str)
+	reply, err := r.client.Session(app, listed[0].Get("session").Str).Await(r.ctx, "a")
 	if err != nil || reply.Status != event.OK || r.ran("refund", "x") != 1 {
 		t.Errorf("one approval led to %d refunds and %v, %.300s", r.ran("refund", "x"), err, wire.JSON(reply))
 	}

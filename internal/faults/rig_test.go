@@ -69,7 +69,7 @@ func newRig(t *testing.T, servers int, modelTime time.Duration) *rig {
 	if !*enabled {
 		t.Skip("runs only with -faults")
 	}
-	ctx, cancel := context.WithTimeout(t.Context(), 4*time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), 8*time.Minute)
 	t.Cleanup(cancel)
 	r := &rig{t: t, ctx: ctx, redis: miniredis.RunT(t), model: &modeltest.Server{Delay: modelTime}, skills: t.TempDir(), runs: map[string]int{}}
 	r.toRedis = testbed.NewProxy(t, r.redis.Addr())

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"slices"
 
 	"github.com/skillbus/skillbus/internal/bus"
 	"github.com/skillbus/skillbus/internal/session"
@@ -32,8 +33,20 @@ func (st *Store) Keep(s wire.Session, state *session.State) {
 		st.Forget(s)
 		return
 	}
-	st.cache.put(s, state)
+	if parked(state) {
+		st.cache.remove(s)
+	} else {
+		st.cache.put(s, state)
+	}
 	st.snapshots.Save(s, state)
+}
+
+// parked reports whether the turn waits for a person. That takes far longer than loading the
+// session again, and any number of turns may do it, so they are not worth the worker's memory.
+func parked(state *session.State) bool {
+	awaited, _ := state.Awaited()
+	return state.Turn != nil && awaited == 0 &&
+		slices.ContainsFunc(state.Calls, func(c *session.Call) bool { return c.Phase == session.Approving })
 }
 
 // Forget drops what this worker has in memory of a session.
