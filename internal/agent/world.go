@@ -37,9 +37,9 @@ func (w world) Append(ctx context.Context, before *session.State, step session.S
 	return err == nil, err
 }
 
-func (w world) Next(ctx context.Context, id session.Lane, after uint64) (*session.Message, error) {
+func (w world) Next(ctx context.Context, id session.Lane, after, reached uint64) (*session.Message, error) {
 	l := w.lanes[id]
-	m, err := l.Stream().Next(ctx, l.topic.Of(w.id), after)
+	m, err := l.Stream().NextAsOf(ctx, l.topic.Of(w.id), after, reached)
 	if errors.Is(err, bus.ErrNotFound) {
 		return nil, nil
 	}

@@ -53,6 +53,26 @@ func (s *Stream) Next(ctx context.Context, subject string, after uint64) (*Store
 	return stream.GetMsg(ctx, after+1, jetstream.WithGetMsgSubject(subject))
 }
 
+// NextAsOf is Next for a caller that has been delivered the sequence reached. On a cluster, a
+// consumer's server can deliver a message before the stream's leader has stored it, so the leader's
+// word that there is none counts only once it has got that far.
+func (s *Stream) NextAsOf(ctx context.Context, subject string, after, reached uint64) (*Stored, error) {
+	m, err := s.Next(ctx, subject, after)
+	if !errors.Is(err, ErrNotFound) || reached <= after {
+		return m, err
+	}
+	for began := time.Now(); time.Since(began) < answerWait; time.Sleep(5 * time.Millisecond) {
+		info, err := s.Info(ctx, "")
+		if err != nil {
+			return nil, err
+		}
+		if info.State.LastSeq >= reached {
+			return s.Next(ctx, subject, after)
+		}
+	}
+	return nil, fmt.Errorf("the leader of %s has not stored message %d yet", s.Name(), reached)
+}
+
 // Walk yields the messages that match subject after a sequence, one round trip each.
 // It needs no consumer, so it suits short runs and work queues. An error ends it.
 func (s *Stream) Walk(ctx context.Context, subject string, after uint64) iter.Seq2[*Stored, error] {

@@ -66,7 +66,7 @@ func (s Streams) All() []*Stream {
 	return []*Stream{s.Inbox, s.Batches, s.Journal, s.Calls, s.Results, s.Timers, s.Claims, s.Once, s.Objects, s.Counters, s.Alerts}
 }
 
-// Stream is one JetStream stream. Reads go to its leader, so they are never stale.
+// Stream is one JetStream stream. Reads go to its leader, so they see every write that was acknowledged.
 type Stream struct {
 	bus    *Bus
 	config jetstream.StreamConfig

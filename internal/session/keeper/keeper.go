@@ -25,7 +25,8 @@ type World interface {
 	Append(ctx context.Context, before *session.State, step session.Step) (bool, error)
 	Carry(ctx context.Context, commands []session.Command) error
 	// Next returns the session's first message after a sequence that the lane still stores, or nil.
-	Next(ctx context.Context, lane session.Lane, after uint64) (*session.Message, error)
+	// The answer takes in at least the messages up to reached, which the lane has delivered.
+	Next(ctx context.Context, lane session.Lane, after, reached uint64) (*session.Message, error)
 	// Born is when the lane's stream was made.
 	Born(lane session.Lane) wire.Instant
 }
@@ -123,7 +124,7 @@ const clockSlack = time.Second
 func (k *Keeper) catchUp(ctx context.Context, h *hold, m session.Message) (bool, error) {
 	after := k.state.LastAdmitted(m.Lane, m.Born)
 	for !h.Follows(after) && after < m.Seq {
-		next, err := k.world.Next(ctx, m.Lane, after)
+		next, err := k.world.Next(ctx, m.Lane, after, m.Seq)
 		if err != nil || next == nil || next.Seq > m.Seq {
 			return false, err
 		}
@@ -158,7 +159,7 @@ func (k *Keeper) admitBatchBefore(ctx context.Context, h *hold, m session.Messag
 	// Once m is admitted, another holder may have acknowledged h, which can then carry nothing more.
 	for k.state.LastAdmitted(m.Lane, m.Born) < m.Seq {
 		after := k.state.LastAdmitted(session.BatchLane, k.world.Born(session.BatchLane))
-		next, err := k.world.Next(ctx, session.BatchLane, after)
+		next, err := k.world.Next(ctx, session.BatchLane, after, 0)
 		if err != nil || next == nil || next.At > until {
 			return err
 		}

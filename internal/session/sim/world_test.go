@@ -79,7 +79,7 @@ func (w *worker) Append(_ context.Context, before *session.State, step session.S
 	return true, w.request() // the answer can be lost
 }
 
-func (w *worker) Next(_ context.Context, lane session.Lane, after uint64) (*session.Message, error) {
+func (w *worker) Next(_ context.Context, lane session.Lane, after, _ uint64) (*session.Message, error) {
 	if err := w.request(); err != nil {
 		return nil, err
 	}
