@@ -3,10 +3,14 @@ package deploy_test
 import (
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -110,6 +114,7 @@ func (s site) confinedApp(t *testing.T) {
 	conn := dial(t, s.url("bank"))
 	s.confined(t, conn)
 	unreachable(t, conn, "skillbus.journal.bank.s", "skillbus.result.bank.s", "skillbus.chat.*.s", "skillbus.mirror.echo.1_0_0",
+		"$JS.ACK.SKILLBUS_JOURNAL.bank.SKILLBUS_JOURNAL.shop.1.1.1.1.0", // the long form of an acknowledgement
 		"$JS.API.CONSUMER.CREATE.SKILLBUS_JOURNAL.bank.skillbus.journal.bank.*",
 		"$JS.API.DIRECT.GET.SKILLBUS_OBJECTS.skillbus.object.*.>", "$JS.API.DIRECT.GET.SKILLBUS_OBJECTS.>")
 	if heard := s.overheard(t, conn); len(heard) > 0 {
@@ -134,10 +139,10 @@ func (s site) confinedApp(t *testing.T) {
 func (s site) confinedSkillWorker(t *testing.T) {
 	conn := dial(t, s.url("skills"))
 	s.confined(t, conn)
+	// What skill workers send and get among themselves. A delivered call or key keeps its own subject.
+	theirs := []string{bus.SkillInbox, "skillbus.call.", "skillbus.handoff.", "skillbus.result.", "skillbus.counter.", "$KV.", "$JS.", "_R_."}
 	for _, subject := range s.overheard(t, conn) {
-		// What skill workers send and get among themselves. A delivered call or key keeps its own subject.
-		if !hasPrefix(subject, bus.SkillInbox, "skillbus.call.", "skillbus.handoff.", "skillbus.result.", "skillbus.counter.",
-			"skillbus.stats.", "$KV.", "$JS.", "_R_.") {
+		if !slices.ContainsFunc(theirs, func(prefix string) bool { return strings.HasPrefix(subject, prefix) }) {
 			t.Errorf("a skill worker heard %s", subject)
 		}
 	}
@@ -157,11 +162,16 @@ func (s site) confinedSkillWorker(t *testing.T) {
 	s.untouched(t)
 }
 
-func hasPrefix(s string, prefixes ...string) bool {
-	for _, prefix := range prefixes {
-		if strings.HasPrefix(s, prefix) {
-			return true
+func TestAnAppCannotImportAnothersSubjects(t *testing.T) {
+	file := configure(t)
+	apps, err := os.ReadFile("nats/apps.conf")
+	must(t, err)
+	parts := strings.Split(string(apps), ".shop")
+	for i := 1; i < len(parts); i++ {
+		slip := strings.Join(parts[:i], ".shop") + ".bank" + strings.Join(parts[i:], ".shop")
+		must(t, os.WriteFile(filepath.Join(filepath.Dir(file), "apps.conf"), []byte(slip), 0o600))
+		if _, err := server.ProcessConfigFile(file); err == nil || !strings.Contains(err.Error(), "not authorized") {
+			t.Errorf("with the bank's subject in import %d of the shop: %v", i, err)
 		}
 	}
-	return false
 }

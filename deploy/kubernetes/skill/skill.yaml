@@ -41,7 +41,8 @@ spec:
   pollingInterval: 5
   cooldownPeriod: 300
   initialCooldownPeriod: 600 # time for the first pod to start
-  fallback: {failureThreshold: 3, replicas: 1} # a consumer that does not exist yet is an error to KEDA
+  # A consumer that does not exist yet is an error to KEDA, and only a pod can create it.
+  fallback: {failureThreshold: 3, replicas: 1, behavior: currentReplicasIfHigher}
   triggers:
     - type: nats-jetstream
       metadata:
