@@ -80,6 +80,7 @@ func (t *completion) translate(app string, c *caller) (r event.Request, err erro
 	}
 	r.User = c.user(r.User)
 	r.Message, err = q.message(agent)
+	q.Messages = nil // they may be large, and the turn long
 	return r, err
 }
 
@@ -99,54 +100,59 @@ func (t *completion) findRun(app string, c *caller, body []byte) (run, error) {
 // follow stores the request and returns its reply. For a retry it takes the turn up where it stands.
 // It calls stored, and then onEvent with what happens. If that returns false, follow returns the event.
 func (t *completion) follow(ctx context.Context, stored func(), onEvent func(event.Event) bool, with ...client.Option) (event.Event, error) {
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
 	var live bool
-	var waiting []event.Event // approvals that were asked for before this try, and are still open
 	var last *event.Event
+	told := map[string]bool{} // a retry may come upon an approval both stored and live
 	pass := func(e event.Event) {
-		if last == nil && !onEvent(e) {
-			last = &e
-			stop(nil)
-		}
-	}
-	start := client.OnLive(func() {
-		if _, err := t.session.Submit(ctx, t.request, traceParent(t.r)); err != nil {
-			stop(err)
+		if last != nil || e.Type == event.ApprovalNeeded && told[e.Call] {
 			return
 		}
-		live = true
-		stored()
-		for _, e := range waiting {
-			pass(e)
-		}
-	})
-	for entry, err := range t.session.Watch(ctx, 0, append(with, start)...) {
-		switch e := entry.Event; {
-		case err != nil:
-			stop(err)
-		case e.Request != t.request.ID:
-		case e.Type == event.Reply:
-			t.runs.answered(ctx, t.run)
-			return e, nil
-		case live:
-			pass(e)
-		case e.Type == event.ApprovalNeeded:
-			waiting = append(waiting, e)
-		case e.Type == event.ApprovalResolved:
-			waiting = slices.DeleteFunc(waiting, func(asked event.Event) bool { return asked.Call == e.Call })
+		if told[e.Call] = true; !onEvent(e) {
+			last = &e
+			stop()
 		}
 	}
+	reply, err := t.session.Ask(ctx, t.request, append(with, traceParent(t.r), client.OnEvent(pass), client.OnStored(func() {
+		live = true
+		if stored(); !t.run.fresh {
+			for _, e := range t.openApprovals(ctx) {
+				pass(e)
+			}
+		}
+	}))...)
 	if last != nil {
 		return *last, nil
 	}
-	why := t.explain(t.r, context.Cause(ctx))
+	if err == nil {
+		t.runs.answered(ctx, t.run)
+		return reply, nil
+	}
+	why := t.explain(t.r, err)
 	if live {
 		// Many clients retry a 5xx without saying so. Those that heed this header do say so.
 		t.w.Header().Set("X-Should-Retry", "true")
 		why = refuse(http.StatusFailedDependency, why.Code, "%s; the turn goes on in the session %s", why.Message, t.session.ID())
 	}
 	return event.Event{}, why
+}
+
+// openApprovals returns those that an earlier try left waiting.
+func (t *completion) openApprovals(ctx context.Context) (open []event.Event) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	for entry := range t.session.Watch(ctx, 0, client.OnLive(stop)) {
+		switch entry.Type {
+		case event.ApprovalNeeded:
+			open = append(open, entry.Event)
+		case event.ApprovalResolved:
+			open = slices.DeleteFunc(open, func(asked event.Event) bool { return asked.Call == entry.Call })
+		case event.Reply:
+			open = nil
+		}
+	}
+	return open
 }
 
 func (t *completion) plain(ctx context.Context) error {

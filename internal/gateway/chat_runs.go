@@ -32,6 +32,8 @@ type run struct {
 	Name     string `json:"name"`
 	Answered bool   `json:"answered,omitempty"`
 
+	// fresh is set if no earlier try can have begun the run.
+	fresh bool
 	// subject and seq are set if it matters whether the run was answered.
 	subject string
 	seq     uint64
@@ -40,22 +42,25 @@ type run struct {
 // ofUser returns the user's last run of this body if the client says that it retries, or if that
 // run's answer was never given. Otherwise it starts one.
 func (s runs) ofUser(ctx context.Context, subject string, retry bool) (run, error) {
-	for {
-		var last uint64
-		m, err := s.Last(ctx, subject)
-		if err == nil {
-			earlier := run{subject: subject, seq: m.Sequence}
-			if err := wire.Unmarshal(m.Data, &earlier); err != nil || retry || !earlier.Answered {
-				return earlier, err
-			}
-			last = m.Sequence
-		} else if !errors.Is(err, bus.ErrNotFound) {
-			return run{}, err
-		}
-		r := run{Name: rand.Text(), subject: subject}
+	for last := uint64(0); ; {
+		r := run{Name: rand.Text(), fresh: true, subject: subject}
+		var err error
 		if r.seq, err = s.Swap(ctx, subject, last, wire.JSON(r)); !errors.Is(err, bus.ErrConflict) {
 			return r, err
 		}
+		m, err := s.Last(ctx, subject)
+		if errors.Is(err, bus.ErrNotFound) { // it has just expired
+			last = 0
+			continue
+		}
+		if err != nil {
+			return run{}, err
+		}
+		earlier := run{subject: subject, seq: m.Sequence}
+		if err := wire.Unmarshal(m.Data, &earlier); err != nil || retry || !earlier.Answered {
+			return earlier, err
+		}
+		last = m.Sequence
 	}
 }
 
@@ -67,7 +72,7 @@ func (s runs) ofAnyone(ctx context.Context, subject string, retry bool) (r run, 
 			return r, err
 		}
 	}
-	r.Name = rand.Text()
+	r = run{Name: rand.Text(), fresh: true}
 	_, err = s.Publish(ctx, subject, nil, wire.JSON(r))
 	return r, err
 }

@@ -12,7 +12,8 @@ const chunkObject = "chat.completion.chunk"
 
 // stream stays open while an approval waits, so that a chat UI shows what comes of it.
 func (t *completion) stream(ctx context.Context, broken func()) error {
-	var out *eventStream
+	out := newStream(t.w, broken)
+	defer out.close()
 	send := func(c choice, d *details) {
 		chunk := t.answer(chunkObject, c)
 		chunk.Skillbus = d
@@ -23,12 +24,7 @@ func (t *completion) stream(ctx context.Context, broken func()) error {
 			send(choice{Delta: &words{Content: text}}, d)
 		}
 	}
-	open := func() {
-		if out == nil {
-			out = openStream(t.w, broken)
-			send(choice{Delta: &words{Role: "assistant"}}, t.details(event.Event{}))
-		}
-	}
+	open := func() { send(choice{Delta: &words{Role: "assistant"}}, t.details(event.Event{})) }
 	var text ink
 	reply, err := t.follow(ctx, open, func(e event.Event) bool {
 		switch e.Type {
@@ -38,16 +34,10 @@ func (t *completion) stream(ctx context.Context, broken func()) error {
 			say(text.aside(t.approvalNotice(e)), t.details(e))
 		}
 		return true
-	}, client.OnDelta(func(d event.Delta) {
-		if out != nil && d.Request == t.request.ID {
-			say(text.delta(d), nil)
-		}
-	}))
-	if out == nil && err != nil {
+	}, client.OnDelta(func(d event.Delta) { say(text.delta(d), nil) }))
+	if !out.begun() {
 		return err
 	}
-	open()
-	defer out.close()
 	if why := failure(reply); why != nil {
 		err = why
 	}

@@ -31,20 +31,25 @@ func (g *gateway) events(w http.ResponseWriter, r *http.Request, c *caller) erro
 		ctx, cancel = context.WithDeadline(ctx, c.expires)
 		defer cancel()
 	}
-	stream := openStream(w, cancel)
+	stream := newStream(w, cancel)
 	defer stream.close()
-	if r.Method == http.MethodHead {
-		return nil
-	}
-	stream.write(fmt.Appendf(nil, "retry: 1000\nid: %d\n\n", after))
-	var options []client.Option
+	options := []client.Option{client.OnLive(func() {
+		stream.write(fmt.Appendf(nil, "retry: 1000\nid: %d\n\n", after))
+		if r.Method == http.MethodHead {
+			cancel()
+		}
+	})}
 	if deltas {
 		options = append(options, client.OnDelta(func(d event.Delta) { stream.send("event: delta\n", d) }))
 	}
 	for entry, err := range s.Watch(ctx, after, options...) {
-		if err == nil {
-			stream.send(fmt.Sprintf("id: %d\nevent: %s\n", entry.Seq, entry.Type), entry)
-		} else if ctx.Err() == nil {
+		switch {
+		case err == nil:
+			after = entry.Seq
+			stream.send(fmt.Sprintf("id: %d\nevent: %s\n", after, entry.Type), entry)
+		case !stream.begun():
+			return err
+		case ctx.Err() == nil:
 			stream.send("event: error\n", g.explain(r, err).body())
 		}
 	}

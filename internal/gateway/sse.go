@@ -14,20 +14,15 @@ const heartbeat = 15 * time.Second
 // eventStream writes server-sent events. A reader that takes nothing for transferTime is dropped.
 type eventStream struct {
 	broken func()
-	pulse  *time.Timer
 
-	mu sync.Mutex
-	w  http.ResponseWriter // nil once closed
+	mu    sync.Mutex
+	w     http.ResponseWriter // nil once closed
+	pulse *time.Timer         // nil until the first write
 }
 
-// openStream sends the response's header. broken is called if a write fails.
-func openStream(w http.ResponseWriter, broken func()) *eventStream {
-	w.Header().Set("Content-Type", "text/event-stream; charset=utf-8")
-	w.Header().Set("X-Accel-Buffering", "no") // or nginx holds events back
-	s := &eventStream{w: w, broken: broken}
-	s.pulse = time.AfterFunc(heartbeat, func() { s.write([]byte(":\n\n")) })
-	s.write(nil)
-	return s
+// newStream sends nothing yet, so that an early failure can still have a status. broken is called if a write fails.
+func newStream(w http.ResponseWriter, broken func()) *eventStream {
+	return &eventStream{w: w, broken: broken}
 }
 
 // send writes one event. fields are the whole lines that go before its data.
@@ -41,6 +36,11 @@ func (s *eventStream) write(text []byte) {
 	if s.w == nil {
 		return
 	}
+	if s.pulse == nil {
+		s.w.Header().Set("Content-Type", "text/event-stream; charset=utf-8")
+		s.w.Header().Set("X-Accel-Buffering", "no") // or nginx holds events back
+		s.pulse = time.AfterFunc(heartbeat, func() { s.write([]byte(":\n\n")) })
+	}
 	control := http.NewResponseController(s.w)
 	_ = control.SetWriteDeadline(time.Now().Add(transferTime))
 	if _, err := s.w.Write(text); err != nil || control.Flush() != nil {
@@ -51,9 +51,16 @@ func (s *eventStream) write(text []byte) {
 	s.pulse.Reset(heartbeat)
 }
 
+func (s *eventStream) begun() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.pulse != nil
+}
+
 func (s *eventStream) close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.w = nil
-	s.pulse.Stop()
+	if s.w = nil; s.pulse != nil {
+		s.pulse.Stop()
+	}
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/skillbus/skillbus/event"
 	"github.com/skillbus/skillbus/internal/bus"
 	"github.com/skillbus/skillbus/internal/config"
+	"github.com/skillbus/skillbus/internal/session/store"
 	"github.com/skillbus/skillbus/internal/wire"
 )
 
@@ -39,11 +40,12 @@ const (
 // all gateways share: what is not yet delivered outlasts them, and holds up no other receiver.
 type webhook struct {
 	config.Webhook
-	client *client.Client
-	log    *slog.Logger
-	queue  *bus.Queue
-	signer *standardwebhooks.Webhook
-	http   *http.Client
+	client  *client.Client
+	journal store.Journal
+	log     *slog.Logger
+	queue   *bus.Queue
+	signer  *standardwebhooks.Webhook
+	http    *http.Client
 	// since is when the receiver was first configured. Earlier events are not its business.
 	since   time.Time
 	failing atomic.Bool
@@ -63,7 +65,7 @@ func (g *gateway) webhooks() (hooks []*webhook, err error) {
 		for name, receiver := range settings.Webhooks {
 			transport := http.DefaultTransport.(*http.Transport).Clone()
 			transport.MaxIdleConnsPerHost = webhookSlots
-			h := &webhook{Webhook: receiver, client: g.client, log: g.Bus.Log.With("app", app, "webhook", name),
+			h := &webhook{Webhook: receiver, client: g.client, journal: store.Journal{Bus: g.Bus}, log: g.Bus.Log.With("app", app, "webhook", name),
 				queue: g.Bus.Journal.Queue("webhook+"+app+"+"+name, bus.Journal.Subject(app, "*"), webhookSlots),
 				http: &http.Client{Transport: transport,
 					CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}}
@@ -107,9 +109,8 @@ func (h *webhook) try(ctx context.Context, m *bus.Msg) {
 	ctx, cancel := context.WithTimeout(ctx, webhookTimeout)
 	defer cancel()
 	_, id, _ := bus.Split(m.Subject)
-	// The message in hand may be of a session that has been erased since.
-	entry, err := h.client.Session(id.App, id.ID).Entry(ctx, m.Sequence)
-	if _, badName := errors.AsType[*event.Error](err); badName || errors.Is(err, client.ErrNoEntry) {
+	entry, err := h.read(ctx, id, m.Sequence)
+	if id.Check() != nil || errors.Is(err, client.ErrNoEntry) {
 		m.Ack()
 		return
 	}
@@ -133,6 +134,20 @@ func (h *webhook) try(ctx context.Context, m *bus.Msg) {
 		pause := min(max(age/2, time.Second), time.Hour)
 		m.Nak(pause/2 + rand.N(pause/2))
 	}
+}
+
+// read gets an event anew, or [client.ErrNoEntry] if its session has been erased since.
+func (h *webhook) read(ctx context.Context, id wire.Session, seq uint64) (client.Entry, error) {
+	e, err := h.client.Session(id.App, id.ID).Entry(ctx, seq)
+	// An erasure first cancels what is under way, and the events that say so stay until that is done.
+	if err == nil && (e.Status == event.Cancelled || e.Type == event.CallFinished || e.Approved != nil && !*e.Approved) {
+		state, err := h.journal.Load(ctx, id, nil)
+		if err == nil && (state.Erasing || state.Erased()) {
+			err = client.ErrNoEntry
+		}
+		return e, err
+	}
+	return e, err
 }
 
 func (h *webhook) post(ctx context.Context, id string, d delivery) error {

@@ -78,8 +78,12 @@ func TestWebhooksCarryRepliesAndApprovalsOnce(t *testing.T) {
 	g.want(202, "POST s/calls/"+asked.text("data.call")+"/approve", "")
 	types := map[string]bool{h.next().text("type"): true, h.next().text("type"): true}
 	equal(t, "then", types["reply"] && types["approval_resolved"], true)
-	b.Say("after", "hello")
-	equal(t, "last", h.next().text("session"), "after")
+	g.want(202, "POST erased/requests", message)
+	h.next()
+	erase(g, "erased")
+	g.want(202, "POST after/requests?wait=0", object("id", "r", "message", endless))
+	g.want(202, "POST after/requests/r/cancel", "")
+	equal(t, "last", h.next().text("[session,data.status]"), `["after","cancelled"]`)
 }
 
 func TestWebhooksAreRetriedAcrossRestartsUnlessErased(t *testing.T) {
