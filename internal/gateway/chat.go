@@ -142,7 +142,10 @@ func (t *completion) follow(ctx context.Context, stored func(), onEvent func(eve
 func (t *completion) openApprovals(ctx context.Context) (open []event.Event) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	for entry := range t.session.Watch(ctx, 0, client.OnLive(stop)) {
+	for entry, err := range t.session.Watch(ctx, 0, client.OnLive(stop)) {
+		if err != nil { // the end of what is stored, or a failure that costs only the notice
+			break
+		}
 		switch entry.Type {
 		case event.ApprovalNeeded:
 			open = append(open, entry.Event)

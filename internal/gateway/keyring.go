@@ -78,7 +78,7 @@ func (k *keyring) identify(r *http.Request) (*caller, error) {
 	}
 	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if secret = strings.TrimSpace(secret); !strings.EqualFold(scheme, "Bearer") || secret == "" {
-		return nil, errors.New("send a key or token in the header Authorization: Bearer ...")
+		return nil, errors.New("send a key or token in a header such as Authorization: Bearer KEY")
 	}
 	var found *caller
 	hash := sha256.Sum256([]byte(secret))

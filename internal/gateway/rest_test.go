@@ -3,6 +3,7 @@ package gateway
 import (
 	"context"
 	"fmt"
+	"io"
 	"net"
 	"slices"
 	"strings"
@@ -191,8 +192,7 @@ func TestStopEndsWaitsAndFinishesChats(t *testing.T) {
 	go func() {
 		events.through("accepted")
 		go g.stop()
-		for _, more := events.next(); more; _, more = events.next() {
-		}
+		_, _ = io.Copy(io.Discard, events.lines) // until the gateway ends it
 		close(release)
 	}()
 	g.want(202, "POST s/requests", endless)

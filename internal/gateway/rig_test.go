@@ -137,7 +137,7 @@ type reader struct {
 
 func (g rig) stream(line, body string, header ...string) reader {
 	g.T.Helper()
-	response, err := g.open(g.Ctx, line, body, header...) //nolint:bodyclose // by the cleanup
+	response, err := g.open(g.Ctx, line, body, header...)
 	g.Must(err)
 	g.T.Cleanup(func() { response.Body.Close() })
 	if kind := response.Header.Get("Content-Type"); !strings.HasPrefix(kind, "text/event-stream") {
