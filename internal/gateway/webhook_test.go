@@ -115,9 +115,9 @@ func TestWebhooksAreRetriedAcrossRestartsUnlessErased(t *testing.T) {
 	equal(t, "the id of a retry", ids["kept"], failed.header.Get("Webhook-Id"))
 	equal(t, "sent what came meanwhile", ids["meanwhile"] != "", true)
 	for waiting := 1; waiting > 0; {
-		info, err := b.Bus.Journal.Consumer(b.Ctx, "webhook+"+b.App+"+hook0")
+		info, err := b.Bus.JS.Consumer(b.Ctx, "SKILLBUS_WEBHOOKS", "webhook+"+b.App+"+hook0")
 		b.Must(err)
-		waiting = info.NumAckPending
+		waiting = info.CachedInfo().NumAckPending
 	}
 	equal(t, "more deliveries", len(h.got), 0)
 }
