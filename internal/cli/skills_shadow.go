@@ -70,7 +70,7 @@ func describeShadow(r *shadow.Report) string {
 		fmt.Fprintf(&b, "%-13s%s\n", label, oneLine(fmt.Sprintf(format, args...)))
 	}
 	line("Version", "%s %s, stage %s, sampling %s", r.Name, r.Version, r.Stage, percent(r.Sample/100))
-	line("Calls", "%d, of which %d ran; the others were only checked", r.Calls, r.Executed)
+	line("Calls", "%d: %d ran, %d were only checked", r.Calls, r.Executed, r.Calls-r.Executed)
 	line("Errors", "%s (%s)", percent(r.ErrorRate), tallies(r.ErrorCodes))
 	line("Latency", "%s (p50/p95/p99)", percentiles(r.Latency))
 	if r.LiveLatency.P99 > 0 {

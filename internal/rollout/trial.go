@@ -19,12 +19,14 @@ type test struct {
 }
 
 var (
-	faults = test{skill.Code.Fault, 100}
+	faults = test{skill.Code.Fault, 125}
 	// Other errors are mostly the caller's doing, so they take far more proof. A wrong URL shows only in them.
 	allErrors = test{func(c skill.Code) bool { return c != skill.Cancelled && c != skill.QuotaExceeded }, 1e6}
 )
 
 const (
+	// minFailures keeps a small canary beside a flawless stable version from falling to one unlucky user.
+	minFailures = 3
 	// doubt is the share of a test's threshold past which an automatic rollout waits.
 	doubt = 0.03
 	// loneLimit is the share of faults past which it waits when there is nothing to compare with.
@@ -58,7 +60,12 @@ func (test test) arm(c *stats.Counts) arm {
 	if c == nil {
 		return arm{}
 	}
-	return arm{c.Calls, c.Failed(test.counts)}
+	repeats := c.Repeats.Sum(test.counts)
+	return arm{c.Calls - repeats, max(c.Errors.Sum(test.counts)-repeats, 0)}
+}
+
+func (test test) condemns(tables []table) bool {
+	return total(tables).canary.failed >= minFailures && evidence(tables) >= test.threshold
 }
 
 func total(tables []table) (sum table) {
@@ -82,11 +89,10 @@ func (t trial) judge(now time.Time) (verdict, string) {
 	doubtful := false
 	for _, test := range []test{faults, allErrors} {
 		tables := t.tables(test, t.Trial)
-		e := evidence(tables)
-		if e >= test.threshold {
+		if test.condemns(tables) {
 			return rollBack, t.describe(total(tables))
 		}
-		doubtful = doubtful || e > doubt*test.threshold
+		doubtful = doubtful || t.Auto != nil && evidence(tables) > doubt*test.threshold
 	}
 	if t.Auto == nil || doubtful || now.Sub(t.Auto.Since) < t.Auto.StepTime.Duration() {
 		return wait, ""

@@ -13,8 +13,11 @@ import (
 
 // Counts are sums over some period.
 type Counts struct {
-	Calls  int64                `json:"calls"`
-	Errors map[skill.Code]int64 `json:"errors,omitempty"`
+	Calls  int64 `json:"calls"`
+	Errors Codes `json:"errors,omitempty"`
+	// Repeats counts those of the errors that came in a turn which had failed on the version before.
+	// A model that tries one bad call again and again gives no new evidence against a canary.
+	Repeats Codes `json:"repeats,omitempty"`
 	// Fallbacks counts the failed calls that something else answered: the stable version,
 	// a fallback skill or message, or a handoff.
 	Fallbacks int64     `json:"fallbacks"`
@@ -39,12 +42,18 @@ func (c *Counts) Add(d *Counts) {
 	c.Points += d.Points
 	c.Skipped += d.Skipped
 	for code, n := range d.Errors {
-		c.addErrors(code, n)
+		c.Errors.add(code, n)
+	}
+	for code, n := range d.Repeats {
+		c.Repeats.add(code, n)
 	}
 	for bin, n := range d.Latencies {
 		c.Latencies.add(bin, n)
 	}
 }
+
+// Codes counts errors.
+type Codes map[skill.Code]int64
 
 // Skills make up codes of their own, so there is a limit to how many are told apart.
 const (
@@ -52,19 +61,19 @@ const (
 	otherCode skill.Code = "other"
 )
 
-func (c *Counts) addErrors(code skill.Code, n int64) {
-	if c.Errors == nil {
-		c.Errors = map[skill.Code]int64{}
+func (c *Codes) add(code skill.Code, n int64) {
+	if *c == nil {
+		*c = Codes{}
 	}
-	if c.Errors[code] == 0 && !code.Fault() && (len(c.Errors) >= maxCodes || len(code) > 64) {
+	if (*c)[code] == 0 && !code.Fault() && (len(*c) >= maxCodes || len(code) > 64) {
 		code = otherCode
 	}
-	c.Errors[code] += n
+	(*c)[code] += n
 }
 
-// Failed counts the errors whose code matches.
-func (c *Counts) Failed(matches func(skill.Code) bool) (failed int64) {
-	for code, n := range c.Errors {
+// Sum counts the errors whose code matches.
+func (c Codes) Sum(matches func(skill.Code) bool) (failed int64) {
+	for code, n := range c {
 		if matches(code) {
 			failed += n
 		}

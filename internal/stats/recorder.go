@@ -22,8 +22,8 @@ const (
 	flushEvery = 2 * time.Second
 	// hasteEvery is how soon a canary's failure is stored.
 	hasteEvery = 200 * time.Millisecond
-	// arrivalLife outlasts the wait of a report for its record.
-	arrivalLife = time.Minute
+	// memory outlasts the wait of a report for its record, and most rounds of a turn.
+	memory = time.Minute
 )
 
 // Recorder is one agent worker's counting. Only Run does any I/O.
@@ -36,6 +36,7 @@ type Recorder struct {
 	mu       sync.Mutex
 	rows     map[rowKey]*tally
 	arrivals map[string]arrival
+	failed   map[failedTurn]wire.Instant
 	passes   map[catalog.Pass]bool
 	urgent   bool
 }
@@ -60,10 +61,15 @@ type arrival struct {
 	outcome  *wire.Outcome
 }
 
+type failedTurn struct {
+	session                 wire.Session
+	request, skill, version string
+}
+
 // NewRecorder returns a recorder that stores nothing until it is run.
 func NewRecorder(b *bus.Bus, c *catalog.Catalog) *Recorder {
 	return &Recorder{bus: b, catalog: c, stream: Stream(b), ratings: make(chan rating, 4096),
-		rows: map[rowKey]*tally{}, arrivals: map[string]arrival{}, passes: map[catalog.Pass]bool{}}
+		rows: map[rowKey]*tally{}, arrivals: map[string]arrival{}, failed: map[failedTurn]wire.Instant{}, passes: map[catalog.Pass]bool{}}
 }
 
 // Reported notes a report on its way to its session.
@@ -86,7 +92,7 @@ func (r *Recorder) Appended(id wire.Session, before *session.State, record *sess
 	if len(endings) > 0 {
 		r.mu.Lock()
 		for i := range endings {
-			r.countCall(view, before, &endings[i], record.At)
+			r.countCall(view, id, before, &endings[i], record.At)
 		}
 		r.mu.Unlock()
 	}
@@ -104,7 +110,7 @@ func (r *Recorder) Appended(id wire.Session, before *session.State, record *sess
 	return endings
 }
 
-func (r *Recorder) countCall(view *catalog.View, before *session.State, e *Ending, at wire.Instant) {
+func (r *Recorder) countCall(view *catalog.View, id wire.Session, before *session.State, e *Ending, at wire.Instant) {
 	c := e.Call
 	if a, ok := r.arrivals[c.ID]; ok && a.dispatch == c.Dispatch && c.Phase == session.Sent {
 		if e.Took = between(c.Since, a.at); e.Outcome == nil {
@@ -129,7 +135,12 @@ func (r *Recorder) countCall(view *catalog.View, before *session.State, e *Endin
 		return
 	}
 	code, v := e.Outcome.Code, view.Version(c.Skill, c.Version)
-	counts.addErrors(code, 1)
+	counts.Errors.add(code, 1)
+	turn := failedTurn{id, before.OriginOf(c).ID, c.Skill, c.Version}
+	if r.failed[turn] != 0 {
+		counts.Repeats.add(code, 1)
+	}
+	r.failed[turn] = at
 	if e.Replaced || v != nil && v.FallbackMessage+v.Handoff != "" && (code == skill.ServiceUnavailable || code == skill.Timeout) {
 		counts.Fallbacks++
 	}
@@ -248,7 +259,8 @@ func (r *Recorder) collect() (changed map[*tally]*Row, passes []catalog.Pass) {
 			delete(r.rows, key)
 		}
 	}
-	maps.DeleteFunc(r.arrivals, func(_ string, a arrival) bool { return now > a.at.Add(arrivalLife) })
+	maps.DeleteFunc(r.arrivals, func(_ string, a arrival) bool { return now > a.at.Add(memory) })
+	maps.DeleteFunc(r.failed, func(_ failedTurn, at wire.Instant) bool { return now > at.Add(memory) })
 	passes = slices.Collect(maps.Keys(r.passes))
 	clear(r.passes)
 	r.urgent = false

@@ -116,9 +116,9 @@ func (q Query) sum(ctx context.Context, b *bus.Bus) (map[string]map[wire.Instant
 
 func (c *Counts) figures() Figures {
 	f := Figures{Counts: *c, Latency: c.Latencies.Percentiles(),
-		ErrorRate:    Ratio(c.Failed(func(skill.Code) bool { return true }), c.Calls),
+		ErrorRate:    Ratio(c.Errors.Sum(func(skill.Code) bool { return true }), c.Calls),
 		FallbackRate: Ratio(c.Fallbacks, c.Calls), TokensPerTurn: Ratio(c.Tokens, c.Turns)}
-	f.Latencies, f.Points = nil, 0
+	f.Latencies, f.Repeats, f.Points = nil, nil, 0
 	if c.Ratings > 0 {
 		f.Score = new(Ratio(c.Points, c.Ratings))
 	}
