@@ -58,14 +58,14 @@ func (w world) purge(ctx context.Context, m *bus.Stored, tombstone *session.Stat
 	steps := []func() error{
 		func() error { return b.PurgeObjects(ctx, w.id, m.Time) },
 		func() error { return b.BlankClaims(ctx, w.id, m.Time) },
-		func() error { return b.Once.PurgeUntil(ctx, bus.Once.Subject(w.id.App, w.id.ID, "*"), m.Time) },
+		func() error { return b.Once.RemoveUntil(ctx, bus.Once.Subject(w.id.App, w.id.ID, "*"), m.Time) },
 		func() error { return b.PurgeTimers(ctx, w.id, m.Time) },
-		func() error { return b.Journal.Purge(ctx, bus.Journal.Of(w.id), m.Sequence-1) },
+		func() error { return b.Journal.Remove(ctx, bus.Journal.Of(w.id), m.Sequence-1) },
 		func() error { return w.release.shadows.Erase(ctx, w.id) }, // after the journal
-		func() error { return b.Results.PurgeUntil(ctx, bus.Result.Of(w.id), m.Time) },
+		func() error { return b.Results.RemoveUntil(ctx, bus.Result.Of(w.id), m.Time) },
 	}
 	for _, l := range w.lanes {
-		steps = append(steps, func() error { return l.Stream().Purge(ctx, l.topic.Of(w.id), tombstone.LastAdmitted(l.id, l.born())) })
+		steps = append(steps, func() error { return l.Stream().Remove(ctx, l.topic.Of(w.id), tombstone.LastAdmitted(l.id, l.born())) })
 	}
 	for _, step := range steps {
 		if err := step(); err != nil {
@@ -87,7 +87,7 @@ func (w *worker) removeTombstone(m *bus.Msg, t wire.Timer) {
 		err = w.eraseCalls(id, t.At.Time().Add(-tombstoneLife/2))
 	}
 	if err == nil {
-		err = w.Bus.Journal.Purge(w.working, bus.Journal.Of(id), t.Tombstone)
+		err = w.Bus.Journal.Remove(w.working, bus.Journal.Of(id), t.Tombstone)
 	}
 	if age := time.Since(t.At.Time()); err == nil && age < store.SnapshotLife {
 		err = w.store.DeleteSnapshot(w.working, id)

@@ -214,3 +214,31 @@ func TestConnectErrorsKeepThePasswordOut(t *testing.T) {
 		}
 	}
 }
+
+func TestRemovingAHeldMessageLosesNoOther(t *testing.T) {
+	t.Parallel()
+	b, ctx := bustest.New(t), t.Context()
+	q := b.Inbox.Queue("test", "", 10)
+	messages := consume(t, q)
+	var held []*bus.Msg
+	for _, id := range []string{"kept", "erased", "done"} {
+		_, err := b.Inbox.Publish(ctx, bus.Chat.Subject("shop", id), nil, nil)
+		must(t, err)
+		held = append(held, <-messages)
+	}
+	must(t, b.Inbox.Remove(ctx, held[1].Subject, held[2].Sequence))
+	held[2].Ack()
+	for {
+		info, err := q.Info(ctx)
+		if must(t, err); info.AckFloor.Stream != 0 || info.NumAckPending == 0 {
+			t.Fatalf("the floor has passed the first message: %+v", info)
+		}
+		if info.NumAckPending == 1 {
+			break
+		}
+	}
+	held[0].Nak(0)
+	if again := <-messages; again.Sequence != 1 {
+		t.Errorf("message %d came again", again.Sequence)
+	}
+}

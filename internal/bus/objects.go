@@ -17,7 +17,7 @@ import (
 )
 
 // An object is stored in chunks under its session's subject and named by its hash. Unlike in a
-// NATS object bucket, erasing a session is then one purge, and a read needs no consumer.
+// NATS object bucket, erasing a session then finds them all, and a read needs no consumer.
 
 func objectName(data []byte) string {
 	sum := sha256.Sum256(data)
@@ -76,5 +76,5 @@ func assemble(ctx context.Context, s wire.Session, name string, read func(contex
 
 // PurgeObjects removes what a session stored up to t.
 func (b *Bus) PurgeObjects(ctx context.Context, s wire.Session, t time.Time) error {
-	return b.Objects.PurgeUntil(ctx, topicObject.Subject(s.App, s.ID, ">"), t)
+	return b.Objects.RemoveUntil(ctx, topicObject.Subject(s.App, s.ID, ">"), t)
 }

@@ -87,8 +87,11 @@ func (s *Stream) Walk(ctx context.Context, subject string, after uint64) iter.Se
 	}
 }
 
-// Purge removes the messages that match subject, up to and including a sequence.
-// The subject "" matches all, which is much cheaper than any filter.
+// Purge removes the messages that match subject, up to and including a sequence. The subject ""
+// matches all, which is much cheaper than any filter.
+//
+// No consumer may have one of them unacknowledged: the server would then move that consumer's floor
+// past its other unacknowledged messages, which are lost. [Stream.Remove] has no such condition.
 func (s *Stream) Purge(ctx context.Context, subject string, through uint64) error {
 	if through == 0 {
 		return nil
@@ -100,19 +103,26 @@ func (s *Stream) Purge(ctx context.Context, subject string, through uint64) erro
 	return stream.Purge(ctx, jetstream.WithPurgeSubject(subject), jetstream.WithPurgeSequence(through+1))
 }
 
-// PurgeUntil removes the messages that match subject and were stored no later than t.
-func (s *Stream) PurgeUntil(ctx context.Context, subject string, t time.Time) error {
-	var through uint64
+// Remove deletes, one at a time, the messages that match subject, up to and including a sequence.
+func (s *Stream) Remove(ctx context.Context, subject string, through uint64) error {
+	return s.removeWhile(ctx, subject, func(m *Stored) bool { return m.Sequence <= through })
+}
+
+// RemoveUntil is Remove for the messages that were stored no later than t.
+func (s *Stream) RemoveUntil(ctx context.Context, subject string, t time.Time) error {
+	return s.removeWhile(ctx, subject, func(m *Stored) bool { return !m.Time.After(t) })
+}
+
+func (s *Stream) removeWhile(ctx context.Context, subject string, goes func(*Stored) bool) error {
 	for m, err := range s.Walk(ctx, subject, 0) {
-		if err != nil {
+		if err != nil || !goes(m) {
 			return err
 		}
-		if m.Time.After(t) {
-			break
+		if err := s.Delete(ctx, m.Subject, m.Sequence); err != nil {
+			return err
 		}
-		through = m.Sequence
 	}
-	return s.Purge(ctx, subject, through)
+	return nil
 }
 
 // Delete removes one message. It is no error if the message is gone already.

@@ -53,7 +53,7 @@ func (b *Bus) ClearTimer(ctx context.Context, s wire.Session, call string, appro
 
 // PurgeTimers removes the timers that a session set up to t.
 func (b *Bus) PurgeTimers(ctx context.Context, s wire.Session, t time.Time) error {
-	return b.Timers.PurgeUntil(ctx, topicTimer.Subject(s.App, s.ID, ">"), t)
+	return b.Timers.RemoveUntil(ctx, topicTimer.Subject(s.App, s.ID, ">"), t)
 }
 
 // OpenApproval is a call that waits for a person.

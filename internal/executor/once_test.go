@@ -30,7 +30,7 @@ func TestEqualCallsAreOneCall(t *testing.T) {
 	equal(t, "another user's data", string(r.ask(r.call(`{"n":10}`, by("bob")), skill.AlreadyDone).Data), "")
 	work.wantAttempts(t, 1)
 
-	r.must(r.bus.Once.PurgeUntil(r.ctx, bus.Once.Subject("shop", "*", "*"), time.Now()))
+	r.must(r.bus.Once.RemoveUntil(r.ctx, bus.Once.Subject("shop", "*", "*"), time.Now()))
 	r.ask(r.call(`{"n":10}`, by("ann@example.com")), skill.AlreadyDone)
 	mark, err := r.bus.Once.Last(r.ctx, bus.Once.Subject("shop", "*"))
 	r.must(err)
