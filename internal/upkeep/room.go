@@ -3,7 +3,6 @@ package upkeep
 import (
 	"context"
 	"fmt"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -174,8 +173,9 @@ func (k *roomKeeper) survey(ctx context.Context, refusing bool) error {
 		return err
 	}
 	var limited []*bus.Stream
-	// A full inbox or batch stream refuses requests by itself, and a full alerts stream stops no turn.
-	for _, s := range slices.DeleteFunc(k.bus.All(), func(s *bus.Stream) bool { return s == k.bus.Inbox || s == k.bus.Batches || s == k.bus.Alerts }) {
+	// Turns under way write to these. A full inbox or batch stream refuses requests by itself.
+	b := k.bus
+	for _, s := range []*bus.Stream{b.Journal, b.Calls, b.Results, b.Timers, b.Claims, b.Once, b.Objects, b.Counters} {
 		info, err := s.Info(ctx, "")
 		if err != nil {
 			return err
