@@ -39,8 +39,8 @@ func ordinary(s gjson.Result, kind string, depth int) json.RawMessage {
 	if named := s.Get("type").Array(); len(named) > 0 {
 		kind = named[0].Str
 	}
-	switch {
-	case kind == "object":
+	switch kind {
+	case "object":
 		object := map[string]json.RawMessage{}
 		for _, name := range s.Get("required").Array() {
 			if depth > 0 {
@@ -48,11 +48,11 @@ func ordinary(s gjson.Result, kind string, depth int) json.RawMessage {
 			}
 		}
 		return wire.JSON(object)
-	case kind == "array":
+	case "array":
 		return list(s, max(s.Get("minItems").Int(), 1), depth)
-	case kind == "integer" || kind == "number":
+	case "integer", "number":
 		return json.RawMessage("1")
-	case kind == "boolean":
+	case "boolean":
 		return json.RawMessage("true")
 	}
 	return text(max(s.Get("minLength").Int(), 1))
