@@ -8,7 +8,7 @@ import (
 )
 
 // gcHeadroom is the least garbage that may pile up between collections.
-const gcHeadroom = 32 << 20
+const gcHeadroom = 24 << 20
 
 // paceGC keeps a small heap from being collected all the time, and leaves a large one to Go's
 // default. Workers hold little and allocate much, so that is a tenth of their time. GOGC overrides it.
