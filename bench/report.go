@@ -79,18 +79,24 @@ func (r *report) add(title, name string, figures ...figure) {
 	log.Print(row.markdown(r.table(title).columns()))
 }
 
-// value is NaN for what was not measured.
+// value is NaN for what was not measured, and for a row in which turns failed.
 func (r *report) value(title, name, column string) float64 {
+	value := math.NaN()
 	for _, t := range r.Tables {
 		for _, row := range t.Rows {
+			if t.Title != title || row.Name != name {
+				continue
+			}
 			for _, c := range row.Cells {
-				if t.Title == title && row.Name == name && c.Column == column {
-					return c.Value
+				if c.Column == failures && c.Value > 0 {
+					return math.NaN()
+				} else if c.Column == column {
+					value = c.Value
 				}
 			}
 		}
 	}
-	return math.NaN()
+	return value
 }
 
 func (r *report) note(title, text string) {

@@ -18,8 +18,9 @@ func (b *bench) scale(ctx context.Context) {
 		l := layout{sync: b.Sync, skillWorkers: workers, skills: []string{"skills/nap"}}
 		b.onSkillbus(ctx, table, count(workers, "skill worker"), l, func(ctx context.Context, s *skillbus) error {
 			slots := workers * napConcurrency
-			rate := s.measure(ctx, s.name, load{work: s.echoes("nap", 1), callers: 4 * slots})
-			s.report.add(table, s.name, figure{Column: "% of the limit", Value: 100 * rate * napLength.Seconds() / float64(slots)})
+			if rate := s.measure(ctx, s.name, load{work: s.echoes("nap", 1), callers: 4 * slots}); rate > 0 {
+				s.report.add(table, s.name, figure{Column: "% of the limit", Value: 100 * rate * napLength.Seconds() / float64(slots)})
+			}
 			return nil
 		})
 	}

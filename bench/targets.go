@@ -44,8 +44,8 @@ func (b *bench) targets(ctx context.Context) {
 }
 
 func inFlight(ctx context.Context, s *skillbus) error {
-	s.measure(ctx, s.name, load{work: s.standard, callers: 5000})
-	if u, ok := s.usage()["agent-worker"]; ok {
+	rate := s.measure(ctx, s.name, load{work: s.standard, callers: 5000})
+	if u, ok := s.usage()["agent-worker"]; ok && rate > 0 {
 		s.report.add(s.table, s.name, figure{Column: peakColumn, Value: float64(u.peak) / 1e6})
 	}
 	return nil

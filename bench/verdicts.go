@@ -2,7 +2,7 @@ package main
 
 import "math"
 
-// judge adds the table of targets. One that lacks a figure, such as a skipped peer's, is not judged.
+// judge adds the table of targets. One that lacks a figure, as after a skipped peer or a failed turn, is not judged.
 func (r *report) judge() {
 	verdict := func(name, target string, measured float64, unit string, holds bool) {
 		figure, answer := number(measured)+unit, "**no**"
