@@ -35,10 +35,8 @@ func (b *bench) find(ctx context.Context, server, library string) (string, error
 	}
 	versions := firstLine(ctx, path, "--version")
 	if info, ok := debug.ReadBuildInfo(); ok {
-		for _, module := range info.Deps {
-			if module.Path == library {
-				versions += ", with " + library + " " + module.Version
-			}
+		if i := slices.IndexFunc(info.Deps, func(m *debug.Module) bool { return m.Path == library }); i >= 0 {
+			versions += ", with " + library + " " + info.Deps[i].Version
 		}
 	}
 	if !slices.Contains(b.report.Setup, versions) {

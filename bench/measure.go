@@ -142,12 +142,11 @@ func (l load) start(ctx context.Context, turns *tally) (stop func()) {
 				began := time.Now()
 				if l.rate > 0 {
 					due := origin.Add(time.Duration(float64(slots.Add(1)) / l.rate * float64(time.Second)))
-					if due.Before(began) {
-						began = due
-					} else if sleep(going, due.Sub(began)) {
-						began = time.Now()
-					} else {
-						return
+					if began = due; time.Until(due) > 0 {
+						if !sleep(going, time.Until(due)) {
+							return
+						}
+						began = time.Now() // a timer's lateness is not the system's
 					}
 				}
 				t := newTurn()

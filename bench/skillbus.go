@@ -151,10 +151,13 @@ func (s *skillbus) ask(ctx context.Context, t *turn, message string, with ...cli
 }
 
 func wantStatus(reply event.Event, want event.Status) error {
-	if reply.Status != want {
-		return fmt.Errorf("the reply's status is %q, not %q (error %v)", reply.Status, want, reply.Error)
+	switch {
+	case reply.Status == want:
+		return nil
+	case reply.Error != nil:
+		return reply.Error
 	}
-	return nil
+	return fmt.Errorf("the reply's status is %q, not %q", reply.Status, want)
 }
 
 func (s *skillbus) standard(ctx context.Context, t *turn) error {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -117,14 +118,15 @@ func (s *skillbus) sums(calls int) work {
 
 // workflowOf passes a text down a chain of steps.
 func workflowOf(ctx context.Context, s *skillbus, steps int) (load, error) {
-	manifest := "name: chain\nversion: 1.0.0\ndescription: Pass the text on.\nside_effects: no_op\nrun:\n  steps:\n"
+	var manifest strings.Builder
+	manifest.WriteString("name: chain\nversion: 1.0.0\ndescription: Pass the text on.\nside_effects: no_op\nrun:\n  steps:\n")
 	source := "arguments"
 	for i := range steps {
-		manifest += fmt.Sprintf("    - {id: s%d, skill: http, arguments: {text: \"{%s.text}\"}}\n", i, source)
+		fmt.Fprintf(&manifest, "    - {id: s%d, skill: http, arguments: {text: \"{%s.text}\"}}\n", i, source)
 		source = fmt.Sprint("steps.s", i)
 	}
-	manifest += fmt.Sprintf("  reply: \"{%s.text}\"\n", source)
-	return load{callers: usualCallers, work: s.echoes("chain", 1)}, s.addSkills(ctx, 1, 1, s.write("chain/skill.yaml", manifest))
+	fmt.Fprintf(&manifest, "  reply: \"{%s.text}\"\n", source)
+	return load{callers: usualCallers, work: s.echoes("chain", 1)}, s.addSkills(ctx, 1, 1, s.write("chain/skill.yaml", manifest.String()))
 }
 
 func throughGateway(ctx context.Context, s *skillbus, callers int) (load, error) {
@@ -187,12 +189,12 @@ func resultsOf(_ context.Context, s *skillbus, kilobytes int) (load, error) {
 	return load{callers: 4, work: func(ctx context.Context, t *turn) error {
 		mark := t.marks(1)[0]
 		reply, err := s.session(t).Ask(ctx, event.Request{Skill: "http", Arguments: json.RawMessage(fmt.Sprintf(`{"text":%q,"bytes":%d}`, mark, size))})
-		if err != nil {
+		if err := cmp.Or(err, wantStatus(reply, event.OK)); err != nil {
 			return err
 		}
 		var data struct{ Text, Padding string }
 		if err := wire.Unmarshal(reply.Data, &data); err != nil || data.Text != mark || len(data.Padding) != size {
-			return fmt.Errorf("wrong data of %d bytes (error %v)", len(reply.Data), reply.Error)
+			return fmt.Errorf("wrong data of %d bytes", len(reply.Data))
 		}
 		return nil
 	}}, nil
