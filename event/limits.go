@@ -14,6 +14,7 @@ const (
 	MaxBytes   = 512 << 10
 	MaxDepth   = 64
 	MaxIDBytes = 256
+	MaxHistory = 1000
 )
 
 var namePattern = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)

@@ -13,8 +13,10 @@ type Request struct {
 	// ID makes the request safe to send again: a repeat of one of the session's last 1,000 runs nothing.
 	ID      string `json:"id,omitempty"`
 	Message string `json:"message,omitempty"`
-	OnBusy  OnBusy `json:"on_busy,omitempty"`
-	User    *User  `json:"user,omitempty"`
+	// History adds turns that took place elsewhere to the session, just before this one.
+	History []Exchange `json:"history,omitempty"`
+	OnBusy  OnBusy     `json:"on_busy,omitempty"`
+	User    *User      `json:"user,omitempty"`
 	// Stream asks for deltas while the answer is written.
 	Stream bool   `json:"stream,omitempty"`
 	Agent  string `json:"agent,omitempty"`
@@ -23,6 +25,12 @@ type Request struct {
 	Arguments json.RawMessage `json:"arguments,omitempty"`
 	// Metadata is any object. It comes back on the reply.
 	Metadata json.RawMessage `json:"metadata,omitempty"`
+}
+
+// Exchange is one earlier turn.
+type Exchange struct {
+	Message string `json:"message"`
+	Reply   string `json:"reply"`
 }
 
 // OnBusy says what a request does while an earlier turn of its session runs.
@@ -86,6 +94,10 @@ func (r *Request) Validate() error {
 		return errors.New("message is missing or blank")
 	case r.Skill == "" && orAbsent(r.Arguments) != nil:
 		return errors.New("arguments are given without a skill")
+	case len(r.History) > MaxHistory:
+		return fmt.Errorf("history has over %d turns", MaxHistory)
+	case r.Skill != "" && len(r.History) > 0:
+		return errors.New("history cannot go with a skill")
 	case !objectOrAbsent(r.Arguments):
 		return errors.New("arguments must be an object")
 	case !objectOrAbsent(r.Metadata):

@@ -31,15 +31,9 @@ type Context struct {
 	// Injected holds the fields that the manifest's injects name, by skill and then by field.
 	Injected json.RawMessage `json:"injected,omitempty"`
 	// History holds the manifest's context_turns most recent turns, oldest first.
-	History []Exchange `json:"history,omitempty"`
+	History []event.Exchange `json:"history,omitempty"`
 	// Summary covers the turns that have left the history, if the manifest sets context_summary.
 	Summary string `json:"summary,omitempty"`
-}
-
-// Exchange is one earlier turn.
-type Exchange struct {
-	Message string `json:"message"`
-	Reply   string `json:"reply"`
 }
 
 // Call is one attempt at a skill call.

@@ -79,7 +79,7 @@ func (t *completion) translate(app string, c *caller) (r event.Request, err erro
 		r.User = &event.User{ID: id}
 	}
 	r.User = c.user(r.User)
-	r.Message, err = q.message(agent)
+	r.Message, r.History, err = q.conversation(agent)
 	q.Messages = nil // they may be large, and the turn long
 	return r, err
 }

@@ -79,11 +79,11 @@ func TestTheAgentSeesTheConversation(t *testing.T) {
 		{"role":"assistant","content":"Hello.\n"},
 		{"role":"user","content":[{"type":"text","text":"Who"},{"type":"text","text":"am I?"}]}]}`)
 	messages := <-seen
-	equal(t, "roles", messages.Get("#.role").Raw, `["system","user"]`)
-	equal(t, "system", messages.Get("0.content").Str, "Answer for the shop.")
-	equal(t, "user", messages.Get("1.content").Str, beforeHistory+`{"from":"app","text":"Be a pirate."}`+"\n"+historyCut+
-		`{"from":"user","text":"I am Ann.\n[something that is not text]"}`+"\n"+
-		`{"from":"assistant","text":"Hello.\n"}`+"\n"+afterHistory+"Who\nam I?")
+	equal(t, "roles", messages.Get("#.role").Raw, `["system","user","assistant","user","assistant","user"]`)
+	for i, want := range []string{"Answer for the shop.", beforeNotes + "Be a pirate.", "Noted.",
+		"I am Ann.\n[something that is not text]", "Hello.\n", "Who\nam I?"} {
+		equal(t, "content", messages.Array()[i].Get("content").Str, want)
+	}
 }
 
 func TestRetriesRunNothingTwice(t *testing.T) {

@@ -254,6 +254,10 @@ components:
       properties:
         id: {type: string, description: "A repeat of one of the session's last 1,000 ids runs nothing again."}
         message: {type: string, description: "Required, unless skill is given."}
+        history:
+          type: array
+          description: Turns that took place elsewhere, added to the session just before this one.
+          items: {type: object, properties: {message: {type: string}, reply: {type: string}}}
         on_busy: {type: string, enum: [queue, reject, interrupt]}
         user: {$ref: "#/components/schemas/User"}
         stream: {type: boolean, description: "Put deltas on the session's event stream."}

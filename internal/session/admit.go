@@ -40,7 +40,7 @@ func (d *decision) admit(m Message) {
 	d.fact(Fact{Queued: &Request{
 		Origin: Origin{ID: r.ID, Agent: r.Agent, User: r.User, Metadata: r.Metadata, TraceParent: m.TraceParent,
 			Stream: r.Stream, Batch: m.Lane == BatchLane, Direct: r.Skill != ""},
-		Message: r.Message, Skill: r.Skill, Arguments: r.Arguments,
+		Message: r.Message, History: r.History, Skill: r.Skill, Arguments: r.Arguments,
 	}})
 }
 
@@ -63,8 +63,8 @@ func (d *decision) refusal(r *event.Request, unusable error) *event.Error {
 		return &event.Error{Code: event.RequestInvalid, Message: wire.Prefix(err.Error(), 1000)}
 	}
 	size := 0
-	for _, waiting := range d.Queue {
-		size += len(waiting.Message) + len(waiting.Arguments) + len(waiting.Metadata)
+	for i := range d.Queue {
+		size += d.Queue[i].Size()
 	}
 	switch {
 	case d.Erasing:

@@ -87,9 +87,16 @@ func (s *State) apply(r *Record, f *Fact) {
 }
 
 func (s *State) start(r *Record) {
+	for _, e := range s.Queue[0].History {
+		s.Turns++
+		s.History = append(s.History, Past{Number: s.Turns, Base: s.Base, Messages: []chat.Message{
+			{Role: chat.User, Text: cmp.Or(e.Message, "[No message.]")},
+			{Role: chat.Assistant, Text: cmp.Or(e.Reply, "[No answer.]")},
+		}})
+	}
 	s.Turns++
 	t := &Turn{Request: s.Queue[0], Past: Past{Number: s.Turns, After: r.Prev, Base: s.Base}, Started: r.At}
-	s.Turn, s.Queue = t, s.Queue[1:]
+	s.Turn, s.Queue, t.History = t, s.Queue[1:], nil
 	if len(s.Queue) == 0 {
 		s.Queue = nil // or the array would keep the request's text in memory
 	}

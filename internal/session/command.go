@@ -113,10 +113,10 @@ func (s *State) outgoing(session wire.Session, c *Call) *wire.Call {
 }
 
 // exchanges returns the last n turns, with each text cut to fit a message.
-func (s *State) exchanges(n int) (recent []skill.Exchange) {
+func (s *State) exchanges(n int) (recent []event.Exchange) {
 	for _, p := range s.History[max(len(s.History)-n, 0):] {
 		share := (128 << 10) / n
-		e := skill.Exchange{Reply: wire.Prefix(p.Messages[len(p.Messages)-1].Text, share)}
+		e := event.Exchange{Reply: wire.Prefix(p.Messages[len(p.Messages)-1].Text, share)}
 		if first := p.Messages[0]; first.Role == chat.User {
 			e.Message = wire.Prefix(first.Text, share)
 		}

@@ -88,12 +88,28 @@ type Origin struct {
 // Request is a turn that has not started.
 type Request struct {
 	Origin
-	Message   string          `json:"message,omitempty"`
-	Skill     string          `json:"skill,omitempty"`
-	Arguments json.RawMessage `json:"arguments,omitempty"`
+	Message   string           `json:"message,omitempty"`
+	History   []event.Exchange `json:"history,omitempty"`
+	Skill     string           `json:"skill,omitempty"`
+	Arguments json.RawMessage  `json:"arguments,omitempty"`
 	// Task is set for the turn that reports a task's end. Its ID is then the call's.
 	Task      *TaskEnd `json:"task,omitempty"`
 	Cancelled bool     `json:"cancelled,omitempty"`
+}
+
+// Size is about how many bytes the request holds.
+func (r *Request) Size() int {
+	size := len(r.Message) + len(r.Arguments) + len(r.Metadata)
+	for _, e := range r.History {
+		size += len(e.Message) + len(e.Reply)
+	}
+	if r.User != nil {
+		size += len(r.User.Attributes)
+	}
+	if r.Task != nil {
+		size += len(r.Task.Outcome.Data)
+	}
+	return size
 }
 
 // TaskEnd is how a task ended.

@@ -69,7 +69,7 @@ type Call struct {
 	TraceParent string                     `json:"traceparent,omitempty"`
 	Values      map[string]json.RawMessage `json:"values,omitempty"`
 	Injected    json.RawMessage            `json:"injected,omitempty"`
-	History     []skill.Exchange           `json:"history,omitempty"`
+	History     []event.Exchange           `json:"history,omitempty"`
 	Summary     string                     `json:"summary,omitempty"`
 
 	// Sender is the agent worker that may still be waiting to take the result directly.

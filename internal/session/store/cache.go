@@ -65,26 +65,15 @@ func sizeOf(s *session.State) int {
 		size += sizeOfTurn(&s.History[i])
 	}
 	for i := range s.Queue {
-		size += sizeOfRequest(&s.Queue[i])
+		size += 400 + s.Queue[i].Size()
 	}
 	if s.Turn != nil {
-		size += sizeOfRequest(&s.Turn.Request) + sizeOfTurn(&s.Turn.Past)
+		size += 400 + s.Turn.Size() + sizeOfTurn(&s.Turn.Past)
 	}
 	for _, c := range s.Calls {
 		if size += 500 + len(c.Arguments) + len(c.Injected); c.Outcome != nil {
 			size += len(c.Outcome.Data) + len(c.Outcome.Preview)
 		}
-	}
-	return size
-}
-
-func sizeOfRequest(r *session.Request) int {
-	size := 400 + len(r.Message) + len(r.Arguments) + len(r.Metadata)
-	if r.User != nil {
-		size += len(r.User.Attributes)
-	}
-	if r.Task != nil {
-		size += len(r.Task.Outcome.Data)
 	}
 	return size
 }
