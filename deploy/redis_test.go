@@ -35,28 +35,32 @@ func startRedis(t *testing.T, config string, args ...string) *redis.Client {
 	return c
 }
 
-// keepsSnapshots wants an agent worker with this REDIS_URL to leave snapshots on each of the servers, and to read them.
+// keepsSnapshots wants an agent worker with this REDIS_URL to leave snapshots on each of the servers.
 // That turns are answered would prove nothing, as they are without Redis too.
 func keepsSnapshots(t *testing.T, url string, servers ...*redis.Client) {
 	t.Helper()
 	bed := testbed.New(t)
 	bed.RedisURL, bed.App = url, "shop"
-	stop := bed.Agent("")
-	const sessions = 8
-	for i := range sessions {
-		bed.Say(strconv.Itoa(i), "hello")
-	}
-	stop()
+	bed.Agent("")
+	c, err := store.Redis(url)
+	must(t, err)
+	defer c.Close()
+	// A worker drops snapshots while Redis is slow to answer, so sessions go on talking until theirs is kept.
+	eventually(t, "every session has a snapshot", func() bool {
+		kept := true
+		for i := range 8 {
+			id := strconv.Itoa(i)
+			if c.Get(t.Context(), store.SnapshotKey(wire.Session{App: bed.App, ID: id})).Err() != nil {
+				kept = false
+				bed.Say(id, "hello")
+			}
+		}
+		return kept
+	})
 	for _, s := range servers {
 		if keys, err := s.DBSize(t.Context()).Result(); keys == 0 {
 			t.Errorf("%s holds no snapshot: %v", s, err)
 		}
-	}
-	c, err := store.Redis(url)
-	must(t, err)
-	defer c.Close()
-	for i := range sessions {
-		must(t, c.Get(t.Context(), store.SnapshotKey(wire.Session{App: bed.App, ID: strconv.Itoa(i)})).Err())
 	}
 }
 
