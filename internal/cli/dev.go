@@ -21,6 +21,7 @@ type devCommand struct {
 	HTTP     string   `name:"http" placeholder:"ADDR" help:"The gateway's address, or off (default: 127.0.0.1:8080, or a free port if that is taken; off with --ask)."`
 	Config   string   `env:"SKILLBUS_CONFIG" placeholder:"FILE" help:"The models, agents and apps (default: ./skillbus.yaml if there is one)."`
 	RedisURL string   `name:"redis-url" env:"REDIS_URL" placeholder:"URL" help:"A Redis to use in place of the embedded one."`
+	consoleFlags
 }
 
 func (*devCommand) Help() string {
@@ -52,8 +53,12 @@ func (c *devCommand) Run(ctx context.Context, console *launch.Console, root *roo
 }
 
 func (c *devCommand) start(ctx context.Context, console *launch.Console, root *root) (*dev.Deployment, error) {
+	policy, err := c.policy()
+	if err != nil {
+		return nil, err
+	}
 	d, err := dev.Start(ctx, dev.Options{NATS: root.Bus("skillbus dev", root.logger(console)), RedisURL: c.RedisURL,
-		Data: c.Data, Port: c.Port, Config: c.Config, Skills: c.Skills, HTTP: c.addresses()})
+		Data: c.Data, Port: c.Port, Config: c.Config, Skills: c.Skills, HTTP: c.addresses(), Console: policy})
 	if err == nil && d.StandIn {
 		fmt.Fprintln(console.Err, standInNotice)
 	}
@@ -116,6 +121,7 @@ func (c *devCommand) greet(console *launch.Console, root *root, d *dev.Deploymen
 	}
 	fmt.Fprintf(console.Out, "skillbus is running %s. Ctrl-C stops it.\n", where)
 	if d.URL != "" {
+		fmt.Fprintf(console.Out, "Open the console at %s in a browser.\n", d.URL)
 		fmt.Fprintf(console.Out, "The gateway is at %s; OpenAI clients take %[1]s/v1 and the model default.\n", d.URL)
 	}
 	fmt.Fprintf(console.Out, `In another terminal:

@@ -7,6 +7,7 @@ import (
 
 	"github.com/skillbus/skillbus/internal/bus"
 	"github.com/skillbus/skillbus/internal/config"
+	web "github.com/skillbus/skillbus/internal/console"
 	"github.com/skillbus/skillbus/internal/gateway"
 	"github.com/skillbus/skillbus/internal/launch"
 )
@@ -17,11 +18,12 @@ type gatewayCommand struct {
 	HTTP   string `name:"http" env:"SKILLBUS_HTTP" placeholder:"ADDR" help:"Where to listen (default: 127.0.0.1:8080). With no keys, only loopback will do."`
 	Config string `env:"SKILLBUS_CONFIG" placeholder:"FILE" help:"Keys, webhooks, agents and apps (default: ./skillbus.yaml if there is one)."`
 
+	consoleFlags
 	launch.Monitored
 }
 
 func (*gatewayCommand) Help() string {
-	return `Serves REST, event streams and OpenAI's chat completions, and sends webhooks. It needs only NATS, and any number may run.
+	return `Serves the console, REST, event streams and OpenAI's chat completions, and sends webhooks. It needs only NATS, and any number may run.
 
 Examples:
 
@@ -32,6 +34,10 @@ Examples:
 
 func (c *gatewayCommand) Run(ctx context.Context, console *launch.Console, root *root) error {
 	settings, err := config.LoadGateway(c.Config, os.Getenv)
+	if err != nil {
+		return err
+	}
+	policy, err := c.policy()
 	if err != nil {
 		return err
 	}
@@ -57,8 +63,8 @@ func (c *gatewayCommand) Run(ctx context.Context, console *launch.Console, root 
 	}
 	defer b.Close()
 	monitor.Connected(b.Conn)
-	return gateway.Run(ctx, gateway.Options{Bus: b, Config: settings, Listener: listener, Ready: func() {
+	return web.Run(ctx, gateway.Options{Bus: b, Config: settings, Listener: listener, Ready: func() {
 		monitor.Ready()
 		b.Log.Info("the gateway is ready", "url", "http://"+listener.Addr().String(), "keys", !settings.Gateway.Open())
-	}})
+	}}, options, policy)
 }

@@ -11,6 +11,8 @@ import (
 	"github.com/skillbus/skillbus/internal/agent"
 	"github.com/skillbus/skillbus/internal/bus"
 	"github.com/skillbus/skillbus/internal/config"
+	"github.com/skillbus/skillbus/internal/console"
+	"github.com/skillbus/skillbus/internal/console/made"
 	"github.com/skillbus/skillbus/internal/executor"
 	"github.com/skillbus/skillbus/internal/gateway"
 	"github.com/skillbus/skillbus/skills"
@@ -29,6 +31,8 @@ type Options struct {
 	Skills []string
 	// HTTP lists addresses, of which the gateway takes the first that is free. With none there is no gateway.
 	HTTP []string
+	// Console is what the skills made in the console may use.
+	Console made.Policy
 }
 
 // Deployment is a running skillbus.
@@ -100,7 +104,7 @@ func Start(ctx context.Context, o Options) (_ *Deployment, err error) {
 	}
 	return d, d.run(ctx, func(ctx context.Context, ready func()) error {
 		front.Bus, front.Ready = b, ready
-		return gateway.Run(ctx, front)
+		return console.Run(ctx, front, d.NATS, o.Console)
 	})
 }
 
