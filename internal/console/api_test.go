@@ -104,7 +104,7 @@ func TestAMadeSkillsLife(t *testing.T) {
 	r.want("POST /admin/made", stock, 200, `"served":true`)
 	r.want("GET /admin/skills/stock", "", 200, `"stage":"shadow"`)
 	r.want("POST /admin/made", stock, 400, "has been used")
-	r.want("POST /admin/skills/stock/promote", "{}", 200, `"by":"dana"`)
+	r.want("POST /admin/skills/stock/promote", "{}", 200, `"by":"support-lead"`)
 
 	r.want("POST /admin/made", manifestOf("moved", getting(listed)+"retry_policy: {max_attempts: 1}"), 200)
 	r.want("POST /admin/skills/moved/promote", "{}", 200)

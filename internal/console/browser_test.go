@@ -5,11 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"sync/atomic"
 	"testing"
 
 	"github.com/skillbus/skillbus/event"
-	"github.com/skillbus/skillbus/internal/model/standin"
 	"github.com/skillbus/skillbus/internal/testbed"
 	"github.com/skillbus/skillbus/skill"
 )
@@ -46,6 +44,13 @@ func TestAnOperatorsDay(t *testing.T) {
 		t.Errorf("the refund ran %d times", runs)
 	}
 
+	r.stalled.Store(true)
+	page.say("hello")
+	page.sees("Let me think")
+	page.press("Cancel")
+	page.sees("cancelled")
+	r.stalled.Store(false)
+
 	page.open("/skills")
 	page.seesMarkupAsText("Repeats ")
 
@@ -61,7 +66,7 @@ func TestAnOperatorsDay(t *testing.T) {
 	page.press("Promote")
 	page.sees("This version is live")
 	page.open("/skills/check_stock")
-	page.sees("dana", "it is ready")
+	page.sees("support-lead", "it is ready")
 
 	page.open("/new")
 	page.fill("name", "stock_answer", "description", "Answer a question about stock.", "parameter", "sku", "effects", "no_op", "kind", "steps",
@@ -78,13 +83,6 @@ func TestAnOperatorsDay(t *testing.T) {
 func TestTheSessionPageNamesWhatHoldsARequestUp(t *testing.T) {
 	r := newRig(t)
 	page := r.browse()
-	var stalled atomic.Bool
-	r.ModelURL = r.service(func(w http.ResponseWriter, request *http.Request) {
-		if stalled.Load() {
-			<-t.Context().Done()
-		}
-		standin.Handler().ServeHTTP(w, request)
-	}) + "/v1"
 	r.Skills(r.Skill("refund", takesText+"side_effects: write", nil).Skill,
 		r.Skill("later", takesText, func(context.Context, *skill.Call, testbed.Text) (any, error) {
 			return nil, skill.ErrPending
@@ -116,7 +114,7 @@ func TestTheSessionPageNamesWhatHoldsARequestUp(t *testing.T) {
 	page.sees("12345678901234567891")
 	r.Await("first", event.Reply, r.Say("first", "flaky").Tasks[0])
 	stuck("flaky", event.Request{Message: "flaky"}, "The breaker of flaky 1.0.0 is open")
-	stalled.Store(true)
+	r.stalled.Store(true)
 	stuck("model", event.Request{Message: "hello"}, "Waiting for the model")
 	page.open("/sessions")
 	page.sees("No skill worker serves gone 1.0.0", "Waiting for the model")

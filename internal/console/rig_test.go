@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/tidwall/gjson"
@@ -25,19 +26,36 @@ import (
 const (
 	operatorKey = "the-key-of-an-operator"
 	appKey      = "the-key-of-the-shop-app"
-	keys        = "gateway:\n  operators: {dana: {key: " + operatorKey + ", roles: [supervisor]}}\n  apps: {shop: {keys: [" + appKey + "]}}"
+	keys        = "gateway:\n  operators: {support-lead: {key: " + operatorKey + ", roles: [supervisor]}}\n  apps: {shop: {keys: [" + appKey + "]}}"
 )
 
 // rig is a deployment whose model calls the skill that a message names.
 type rig struct {
 	*testbed.Bed
 	url, key string
+	// stalled has the model begin an answer and never end it.
+	stalled atomic.Bool
 }
 
 func newRig(t *testing.T) *rig {
 	r := &rig{Bed: testbed.New(t), key: operatorKey}
-	r.App, r.ModelURL = "shop", r.service(standin.Handler().ServeHTTP)+"/v1"
+	r.App, r.ModelURL = "shop", r.service(r.model)+"/v1"
 	return r
+}
+
+func (r *rig) model(w http.ResponseWriter, request *http.Request) {
+	if !r.stalled.Load() {
+		standin.Handler().ServeHTTP(w, request)
+		return
+	}
+	_, _ = io.Copy(io.Discard, request.Body) // or a hang-up goes unnoticed
+	w.Header().Set("Content-Type", "text/event-stream")
+	_, _ = io.WriteString(w, `data: {"choices":[{"delta":{"content":"Let me think about that for a while."}}]}`+"\n\n")
+	_ = http.NewResponseController(w).Flush()
+	select {
+	case <-request.Context().Done():
+	case <-r.Ctx.Done():
+	}
 }
 
 func (r *rig) service(handle http.HandlerFunc) (url string) {

@@ -3,8 +3,14 @@ import { h } from "./dom.js";
 import { between, json } from "./format.js";
 import { ago, button, confirm, reasonField, sessionLink, toast } from "./ui.js";
 
-const values = (label, object) => object && Object.entries(object.constructor === Object ? object : { "": object })
-  .map(([name, value]) => [h("dt", name, label && h("small", label)), h("dd", typeof value === "string" ? value : json(value))]);
+/** Every value in a nest of objects, each with its path. */
+function leaves(value, path = []) {
+  const nested = value && Object.getPrototypeOf(value) === Object.prototype && (path.length === 0 || Object.keys(value).length > 0);
+  return nested ? Object.entries(value).flatMap(([name, inner]) => leaves(inner, [...path, name])) : [[path.join("."), value]];
+}
+
+const values = (label, object) => leaves(object ?? {})
+  .map(([path, value]) => [h("dt", path, label && h("small", label)), h("dd", typeof value === "string" ? value : json(value))]);
 
 /** A call that waits for a person, with what it would do and the buttons to answer. */
 export function approvalCard(approval, { operator, keys }, linked) {

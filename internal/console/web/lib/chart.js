@@ -1,7 +1,7 @@
 import { h, svg } from "./dom.js";
 import { clock } from "./format.js";
 
-const width = 520, height = 170, left = 52, right = 8, top = 10, bottom = 22;
+const width = 320, height = 150, left = 52, right = 8, top = 10, bottom = 22;
 
 /** The least of 2, 4, 6, 8, 10, 20… that holds a value, so that its half is round too. */
 function ceiling(value) {

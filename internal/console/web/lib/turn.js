@@ -51,8 +51,7 @@ export function waitsOf(waiting, story, overview) {
 export const outcome = (turn) => [
   turn.answer && h(".answer", turn.answer),
   !turn.answer && turn.data !== undefined && code(turn.data),
-  turn.error && notice("bad", turn.error.code, turn.error.message),
-  turn.status === "cancelled" && !turn.error && h("p.dim", "Cancelled."),
+  turn.status === "cancelled" ? h("p.dim", "The request was cancelled.") : turn.error && notice("bad", turn.error.code, turn.error.message),
 ];
 
 export const taskCard = (task, story, overview) => h(".card.padded.stack", { "data-key": task.call },

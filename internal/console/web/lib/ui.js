@@ -46,7 +46,8 @@ const busy = new WeakSet();
 export const acting = (act) => async (event) => {
   const source = event.currentTarget;
   event.preventDefault();
-  if (busy.has(source)) return;
+  // The second half of a double click could land on the next row, which has moved up.
+  if (busy.has(source) || event.detail > 1) return;
   busy.add(source);
   try {
     await act(event);
@@ -88,9 +89,9 @@ export async function repeat(signal, ms, work) {
   while (!signal.aborted) {
     const woken = new Promise((resolve) => (wake = resolve));
     await work();
-    await pause(50);
-    do await Promise.race([woken, pause(ms)]);
-    while (document.hidden && !signal.aborted && (await pause(500), true));
+    await pause(50); // a burst of events is taken as one
+    await Promise.race([woken, pause(ms)]);
+    if (document.hidden) await new Promise((shown) => document.addEventListener("visibilitychange", shown, { once: true, signal }));
   }
 }
 

@@ -19,7 +19,7 @@ export const healthColumns = {
   "#Workers": (v) => v.workers || badge("none", v.traffic > 0 ? "bad" : "plain"),
   "#Queued": (v) => v.load.queued ? badge(number(v.load.queued), "warn") : 0,
   "#Running": (v) => number(v.load.running),
-  Breaker: (v) => v.load.open_breakers ? badge(`open on ${v.load.open_breakers} of ${v.workers}`, "bad") : h("span.dim", v.workers ? "closed" : "–"),
+  "#Breaker": (v) => v.load.open_breakers ? badge(`open on ${v.load.open_breakers} of ${v.workers}`, "bad") : h("span.dim", v.workers ? "closed" : "–"),
   "#Calls": (v) => number(v.stats.calls),
   "#Errors": (v) => v.stats.calls ? h(v.stats.error_rate >= 0.05 ? "b.problem" : "span", percent(v.stats.error_rate)) : "–",
   "#p95": (v) => v.stats.calls ? duration(v.stats.latency.p95_ms) : "–",

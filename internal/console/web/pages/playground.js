@@ -82,7 +82,8 @@ export default function playground({ signal, overview }) {
     scroller, h("form.composer", { onsubmit: send }, message, h("button.primary", "Send")));
 }
 
-function exchange(turn, story, draft, overview) {
+function exchange(turn, story, streamed, overview) {
+  const draft = !turn.rounds?.some((round) => round.text === streamed?.trim()) && streamed;
   // Waiting on the model or a healthy skill is what a chat does, so it is spelled out only once it lasts.
   const telling = turn.waiting?.filter((w) => ["approval", "pending"].includes(w.on) || w.workers === 0 || !draft && Date.now() - new Date(w.since) > 3000);
   return h(".exchange", { "data-key": turn.request },
@@ -91,5 +92,5 @@ function exchange(turn, story, draft, overview) {
     waitsOf(telling, story, overview),
     finished(turn) ? outcome(turn) : draft && h(".answer.draft", draft),
     h(".row", { "data-key": "foot" }, h("small.dim", finished(turn)
-      ? [between(turn.accepted, turn.ended), turn.usage && ` · ${count(turn.usage.total_tokens, "token")}`] : "Working…"), cancelButton(story, turn)));
+      ? [between(turn.accepted, turn.ended), turn.usage && ` · ${count(turn.usage.total_tokens, "token")}`] : turn.waiting?.some((w) => w.on === "approval") ? "Paused" : "Working…"), cancelButton(story, turn)));
 }

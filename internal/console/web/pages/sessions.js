@@ -4,13 +4,13 @@ import { prompt } from "../lib/turn.js";
 import { ago, badge, empty, field, heading, live, sessionLink, table } from "../lib/ui.js";
 import { diagnose } from "../lib/waits.js";
 
-export default function sessions({ query, signal }) {
+export default function sessions({ query, signal, overview }) {
   const { app = "", user = "", before = "" } = Object.fromEntries(query);
   const page = (before) => url`#/sessions?app=${app}&user=${user}&before=${before}`;
   const find = (event) => {
     event.preventDefault();
     const [app, session, user] = [...new FormData(event.target).values()].map((value) => value.trim());
-    location.hash = session ? url`#/sessions/${app || "default"}/${session}` : url`#/sessions?app=${app}&user=${user}`;
+    location.hash = session ? url`#/sessions/${app || (overview.apps?.[0] ?? "default")}/${session}` : url`#/sessions?app=${app}&user=${user}`;
   };
   const show = ({ sessions, next, broken }) => [
     sessions.length === 0 ? empty(app || user ? "No session matches" : "No sessions yet",

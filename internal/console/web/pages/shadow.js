@@ -27,9 +27,9 @@ function show(r) {
         h(".actions", button("Replay recent calls", () => replay(r)), sample(r), canary(r), promote(r)))
       : notice("good", `This version is ${r.stage}`, "Below is what was recorded while it was in shadow."),
     r.calls + r.offered + r.model_errors === 0 ? empty("Nothing is recorded yet", "The report fills as requests come in. Send some from the ", h("a", { href: "#/playground" }, "playground"), ".") : [
-      h(".tiles", tile("Calls", number(r.calls), `${number(r.executed)} ran; the rest were only checked`),
+      h(".tiles", tile("Calls", number(r.calls), `${number(r.executed)} ran, ${number(r.calls - r.executed)} only checked`),
         compared > 0 && tile("Agreement", percent(r.agreement), `${number(r.agreed)} agreed, ${number(r.differed)} differed`),
-        r.offered > 0 && tile("Chosen", percent(r.trigger_rate), `${number(r.triggered)} of ${count(r.offered, "turn")}, for ${count(r.tokens, "token")}`),
+        r.offered > 0 && tile("Chosen", percent(r.trigger_rate), `${number(r.triggered)} of ${count(r.offered, "turn")}${r.tokens ? `, ${count(r.tokens, "token")}` : ""}`),
         tile("Errors", percent(r.error_rate), compared > 0 && `live: ${percent(r.live_error_rate)}`),
         r.executed > 0 && tile("Latency, p95", duration(r.latency.p95_ms), compared > 0 && `live: ${duration(r.live_latency.p95_ms)}`)),
       tallies("Fields that differ", r.fields), tallies("Chosen in place of", r.displaced), tallies("Errors", r.error_codes),

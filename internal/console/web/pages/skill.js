@@ -1,7 +1,7 @@
 import { get, url } from "../lib/api.js";
 import { chart } from "../lib/chart.js";
 import { h } from "../lib/dom.js";
-import { duration, number } from "../lib/format.js";
+import { duration, number, percent } from "../lib/format.js";
 import { ago, badge, empty, heading, live, notice, refresh, section, select, table } from "../lib/ui.js";
 import { control, controls, healthColumns, ref, stage } from "../lib/versions.js";
 
@@ -26,9 +26,9 @@ function versionSection(v, disabled, from, period) {
       h(".actions", v.stage === "shadow" && h("a.button", { href: url`#/shadows/${v.name}/${v.version}` }, "Shadow report"), !disabled && controls(v))),
     h("p.dim", v.description),
     v.stats.unverified && notice("warn", "Not yet proven", `No call has passed with ${v.stats.unverified.join(", ")}.`),
-    frame.points.length > 0 && h(".pair",
-      chart({ ...frame, title: "Calls and errors", bars: true, format: number, series: [
-        { name: "calls", tone: "info", value: (p) => p.calls }, { name: "errors", tone: "bad", value: (p) => Math.round(p.calls * p.error_rate) }] }),
+    frame.points.length > 0 && h(".charts",
+      chart({ ...frame, title: "Calls", bars: true, format: number, series: [{ name: `in ${duration(period)}`, tone: "info", value: (p) => p.calls }] }),
+      chart({ ...frame, title: "Error rate", bars: true, format: (n) => percent(n / 100), series: [{ name: "failed", tone: "bad", value: (p) => 100 * p.error_rate }] }),
       chart({ ...frame, title: "Latency", format: duration, series: [["p50", "good"], ["p95", "info"], ["p99", "warn"]]
         .map(([name, tone]) => ({ name, tone, value: (p) => p.latency[`${name}_ms`] })) })),
     v.stats.errors && h(".actions", h("small.dim", "Errors"), Object.entries(v.stats.errors).map(([code, n]) => badge(`${code} × ${number(n)}`, "bad"))));
