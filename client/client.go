@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"golang.org/x/time/rate"
 
 	"github.com/skillbus/skillbus/event"
 	"github.com/skillbus/skillbus/internal/bus"
@@ -37,6 +38,7 @@ var (
 type Client struct {
 	bus   *bus.Bus
 	hub   *hub
+	looks *rate.Limiter
 	owned *nats.Conn
 	close sync.Once
 }
@@ -47,7 +49,7 @@ func New(conn *nats.Conn) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{bus: b, hub: newHub(conn)}, nil
+	return &Client{bus: b, hub: newHub(conn), looks: rate.NewLimiter(looksPerSecond, looksPerSecond)}, nil
 }
 
 // Connect opens a connection of its own, which reconnects for as long as it takes unless the options differ.

@@ -12,6 +12,10 @@ import (
 	"github.com/skillbus/skillbus/internal/wire"
 )
 
+// looksPerSecond bounds the looks that a client takes merely because it has heard nothing.
+// An overloaded system is silent too, and they would add to its load.
+const looksPerSecond = 50
+
 // follower reads a session's live subjects. Live messages can be lost, so it says when to look in storage.
 type follower struct {
 	*listener
@@ -52,16 +56,18 @@ func (f *follower) next(ctx context.Context) (messages []*nats.Msg, missed bool,
 		return messages, missed, nil
 	case <-f.reconnected:
 		f.reconnected = f.client.bus.Reconnected()
-		f.pause = f.minPause
+		f.pause, missed = f.minPause, true
 	case <-f.timer.C:
-		f.pause = min(2*f.pause, f.maxPause)
+		if missed = f.client.looks.Allow(); missed {
+			f.pause = min(2*f.pause, f.maxPause)
+		}
 	case <-f.hub.closed:
 		return nil, false, ErrClosed
 	case <-ctx.Done():
 		return nil, false, ctx.Err()
 	}
 	f.timer.Reset(f.pause/2 + rand.N(f.pause))
-	return nil, true, nil
+	return nil, missed, nil
 }
 
 // passDelta hands m to the callback if it is a delta, and reports whether it was.

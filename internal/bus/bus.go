@@ -50,6 +50,7 @@ type Bus struct {
 	ownsConn  bool
 	requester *requester
 	held      heldMessages
+	reads     chan struct{}
 	grouping  atomic.Bool
 	stop      context.CancelFunc
 	running   sync.WaitGroup
@@ -112,7 +113,7 @@ func Over(conn *nats.Conn, o Options) (*Bus, error) {
 		return nil, err
 	}
 	b := &Bus{Conn: conn, JS: js, ID: nuid.Next(), Log: cmp.Or(o.Log, slog.Default()), replicas: o.Replicas,
-		reconnected: make(chan struct{})}
+		reads: make(chan struct{}, maxReads), reconnected: make(chan struct{})}
 	if b.replicas == 0 && conn.ConnectedClusterName() != "" {
 		b.replicas = 3
 	}

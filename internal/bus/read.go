@@ -15,13 +15,29 @@ type Stored = jetstream.RawStreamMsg
 
 // Last returns the newest message that matches subject, or [ErrNotFound].
 func (s *Stream) Last(ctx context.Context, subject string) (*Stored, error) {
+	return s.read(ctx, func(ctx context.Context, stream jetstream.Stream) (*Stored, error) {
+		return stream.GetLastMsgForSubject(ctx, subject)
+	})
+}
+
+// maxReads bounds a connection's reads under way. The server has one queue for all clients' reads
+// and other API requests, and drops the lot when it passes 10,000.
+const maxReads = 128
+
+func (s *Stream) read(ctx context.Context, get func(context.Context, jetstream.Stream) (*Stored, error)) (*Stored, error) {
 	stream, err := s.Open(ctx)
 	if err != nil {
 		return nil, err
 	}
+	select {
+	case s.bus.reads <- struct{}{}:
+		defer func() { <-s.bus.reads }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 	ctx, cancel := context.WithTimeout(ctx, answerWait)
 	defer cancel()
-	return stream.GetLastMsgForSubject(ctx, subject)
+	return get(ctx, stream)
 }
 
 // lastOnAnyReplica is Last for a stream that allows direct reads. It fills in only the data.
@@ -44,13 +60,9 @@ func (s *Stream) lastOnAnyReplica(ctx context.Context, subject string) (*Stored,
 
 // Next returns the first message that matches subject after a sequence, or [ErrNotFound].
 func (s *Stream) Next(ctx context.Context, subject string, after uint64) (*Stored, error) {
-	stream, err := s.Open(ctx)
-	if err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, answerWait)
-	defer cancel()
-	return stream.GetMsg(ctx, after+1, jetstream.WithGetMsgSubject(subject))
+	return s.read(ctx, func(ctx context.Context, stream jetstream.Stream) (*Stored, error) {
+		return stream.GetMsg(ctx, after+1, jetstream.WithGetMsgSubject(subject))
+	})
 }
 
 // NextAsOf is Next for a caller that has been delivered the sequence reached. On a cluster, a

@@ -113,10 +113,17 @@ func (s *Snapshots) Close() {
 	_ = s.redis.Close()
 }
 
+// greet reports a wrong address at the start, and gives the first handshake more time than a read has.
+func (s *Snapshots) greet() {
+	ctx, cancel := context.WithTimeout(context.Background(), writeTimeout)
+	defer cancel()
+	_, _ = s.breaker.Execute(func() ([]byte, error) { return nil, s.redis.Ping(ctx).Err() })
+}
+
 func (s *Snapshots) run() {
 	defer close(s.stopped)
 	defer s.write()
-	s.Read(context.Background(), wire.Session{}) // so that a wrong address is reported at the start
+	s.greet()
 	tick := time.NewTicker(saveEvery)
 	defer tick.Stop()
 	for {
