@@ -167,7 +167,7 @@ func (c *Catalog) watch(ctx context.Context, w *watch) error {
 	}
 	defer func() {
 		_ = watcher.Stop()
-		for range watcher.Updates() { //nolint:revive // the watcher's goroutine ends only once it is drained
+		for range watcher.Updates() { // the watcher's goroutine ends only once it is drained
 		}
 	}()
 	present := map[string]bool{}

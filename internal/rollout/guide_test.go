@@ -49,7 +49,7 @@ func TestTheGuide(t *testing.T) {
 	terminal := func(script string, env ...string) *exec.Cmd {
 		sh := exec.CommandContext(ctx, "sh", "-ec", script)
 		sh.Dir, sh.WaitDelay = folder, time.Second
-		sh.Env = append(env, "PATH="+bin+":"+os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0")
+		sh.Env = append([]string{"PATH=" + bin + ":" + os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0"}, env...)
 		return sh
 	}
 

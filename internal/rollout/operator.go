@@ -60,7 +60,7 @@ var steps = []float64{1, 10, 50, 100}
 
 func (s Setting) check() error {
 	for name, share := range map[string]*float64{"traffic": s.Traffic, "sample": s.Sample} {
-		if share != nil && !(*share >= 0 && *share <= 100) { //nolint:staticcheck // written so to refuse NaN
+		if share != nil && !(*share >= 0 && *share <= 100) { // written so to refuse NaN
 			return refuse("%s is %v; want a percentage from 0 to 100", name, *share)
 		}
 	}

@@ -19,8 +19,9 @@ import (
 const (
 	topic bus.Topic = "shadow" // <app>.<session>.<skill>.<version>
 
-	// Life and MaxRecords bound what is kept.
-	Life       = 7 * 24 * time.Hour
+	// Life is how long a record is kept.
+	Life = 7 * 24 * time.Hour
+	// MaxRecords is how many are kept.
 	MaxRecords = 50_000
 	// maxText and maxCalls bound a record.
 	maxText  = 500
