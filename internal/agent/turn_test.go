@@ -214,3 +214,14 @@ func TestTokensPerDayAreSharedByWorkers(t *testing.T) {
 	b.Agent(limits)
 	fails(t, b.Say("c", "three"), event.Failed, event.QuotaExceeded)
 }
+
+func TestTokensAreEstimatedWhereTheModelReportsNone(t *testing.T) {
+	b := newBed(t)
+	b.Deploy("apps: {$APP: {tokens_per_day: 200}}")
+	b.Model.Override(func(w http.ResponseWriter, _ []byte) bool {
+		_, _ = fmt.Fprint(w, `{"choices":[{"finish_reason":"stop","message":{"content":"Yes."}}]}`)
+		return true
+	})
+	b.Shows(b.Say("a", strings.Repeat("word ", 200)), "Yes.")
+	fails(t, b.Say("b", "more"), event.Failed, event.QuotaExceeded)
+}

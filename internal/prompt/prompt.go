@@ -16,6 +16,9 @@ const Default = "You are a helpful assistant. Use the tools for facts, figures a
 // bytesPerToken errs on the side of too many tokens for English, and is about right for Chinese and JSON.
 const bytesPerToken = 3
 
+// Tokens estimates what messages cost.
+func Tokens(messages ...chat.Message) int { return size(messages, whole) / bytesPerToken }
+
 // Budget is the room in a request, in bytes.
 type Budget int
 

@@ -20,11 +20,6 @@ import (
 )
 
 var (
-	searchSkills = chat.Tool{
-		Name:        wire.SearchSkills,
-		Description: "There are more tools than those listed. When none of them fits, search for others; what you find can then be called.",
-		Schema:      json.RawMessage(`{"type":"object","properties":{"query":{"type":"string","description":"What the tool should do, in a few words"}},"required":["query"]}`),
-	}
 	readResult = chat.Tool{
 		Name:        wire.ReadResult,
 		Description: "Read a tool result that was shortened, one page at a time.",

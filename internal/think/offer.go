@@ -89,7 +89,7 @@ func (q *question) offer(ctx context.Context, from *shelf) *offer {
 		o.system, o.tools = o.system+planning(o.tools), []chat.Tool{runPlan}
 	}
 	if partial {
-		o.tools = append(o.tools, searchSkills)
+		o.tools = append(o.tools, selection.SearchTool)
 	}
 	return o
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/skillbus/skillbus/event"
 	"github.com/skillbus/skillbus/internal/bus"
 	"github.com/skillbus/skillbus/internal/model"
+	"github.com/skillbus/skillbus/internal/prompt"
 )
 
 func (t *Thinker) tokensToday(app string) bus.Counter {
@@ -34,14 +35,25 @@ func (t *Thinker) overspent(ctx context.Context, app string) *event.Error {
 		Message: fmt.Sprintf("app %s has used its %d tokens for today; the count starts again at 00:00 UTC", app, limit)}
 }
 
-func (t *Thinker) spend(ctx context.Context, app string, u event.Usage) {
-	if t.config.Apps[app].TokensPerDay == 0 || u.TotalTokens == 0 {
-		return
+// complete asks an agent's models, and counts the tokens against the app.
+func (t *Thinker) complete(ctx context.Context, app string, a *agent, r model.Request) (model.Answer, error) {
+	answer, err := a.chain.Complete(ctx, r)
+	if t.config.Apps[app].TokensPerDay == 0 {
+		return answer, err
 	}
+	if answer.Usage.TotalTokens > 0 {
+		t.spend(ctx, app, answer.Usage.TotalTokens)
+	} else if err == nil || answer.Message.Text != "" { // the endpoint reports no usage, or was cut off before it did
+		t.spend(ctx, app, prompt.Tokens(r.Messages...)+prompt.Tokens(answer.Message))
+	}
+	return answer, err
+}
+
+func (t *Thinker) spend(ctx context.Context, app string, tokens int) {
 	// The tokens of a cancelled turn count too.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
-	if _, err := t.tokensToday(app).Add(ctx, int64(u.TotalTokens)); err != nil {
+	if _, err := t.tokensToday(app).Add(ctx, int64(tokens)); err != nil {
 		t.bus.Log.Warn("cannot add to an app's token count", "app", app, "error", err)
 	}
 }

@@ -21,8 +21,7 @@ func (t *Thinker) Step(ctx context.Context, call *wire.Call) wire.Outcome {
 	}
 	request := a.request(call.Batch)
 	request.Messages = []chat.Message{{Role: chat.User, Text: gjson.GetBytes(call.Arguments, "prompt").Str}}
-	answer, err := a.chain.Complete(ctx, request)
-	t.spend(ctx, call.Session.App, answer.Usage)
+	answer, err := t.complete(ctx, call.Session.App, a, request)
 	outcome := wire.Outcome{Result: skill.OK(wire.JSON(answer.Message.Text))}
 	if err != nil {
 		outcome = wire.Failure(skill.ServiceUnavailable, "%v", err)

@@ -138,7 +138,6 @@ func (t *Thinker) Think(ctx context.Context, id wire.Session, s *session.State) 
 	if err := q.ask(ctx); err != nil {
 		q.answer.Failure = &event.Error{Code: event.ModelFailed, Message: err.Error()}
 	}
-	t.spend(ctx, id.App, q.answer.Usage)
 	return q.answer
 }
 
@@ -161,7 +160,7 @@ func (q *question) ask(ctx context.Context) error {
 	}
 	for repairs := 0; ; repairs++ {
 		deltas.restart()
-		answer, err := q.agent.chain.Complete(ctx, request)
+		answer, err := q.complete(ctx, q.session.App, q.agent, request)
 		q.answer.Message, q.answer.Model, q.answer.Usage = answer.Message, answer.Model, q.answer.Usage.Plus(answer.Usage)
 		if err != nil {
 			return err
@@ -192,7 +191,7 @@ func (q *question) summarize(ctx context.Context, c prompt.Conversation, budget 
 	}
 	request := q.agent.request(q.state.Turn.Batch)
 	request.Messages, request.Wait = c.SummaryRequest(n, budget), 0 // the question itself waits out an outage
-	answer, err := q.agent.chain.Complete(ctx, request)
+	answer, err := q.complete(ctx, q.session.App, q.agent, request)
 	q.answer.Usage = q.answer.Usage.Plus(answer.Usage)
 	switch {
 	case err == nil && answer.Message.Text != "":
