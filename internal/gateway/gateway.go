@@ -40,6 +40,8 @@ type Options struct {
 	Admin http.Handler
 	// Pages serves every path outside /v1/ and AdminPath, with no key.
 	Pages http.Handler
+	// Observe, if set, wraps the handler of every path.
+	Observe func(http.Handler) http.Handler
 	// Ready is called once the gateway serves.
 	Ready func()
 }
@@ -98,7 +100,11 @@ func Run(ctx context.Context, o Options) (err error) {
 		parts.Go(func() error { return h.run(ctx) })
 	}
 
-	server := &http.Server{Handler: g.handler(), ErrorLog: slog.NewLogLogger(o.Bus.Log.Handler(), slog.LevelWarn),
+	handler := g.handler()
+	if o.Observe != nil {
+		handler = o.Observe(handler)
+	}
+	server := &http.Server{Handler: handler, ErrorLog: slog.NewLogLogger(o.Bus.Log.Handler(), slog.LevelWarn),
 		ReadHeaderTimeout: transferTime / 3, ReadTimeout: transferTime, WriteTimeout: 2 * transferTime,
 		IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10}
 	parts.Go(func() error {
