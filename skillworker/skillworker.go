@@ -13,6 +13,7 @@ import (
 
 	"github.com/skillbus/skillbus/internal/bus"
 	"github.com/skillbus/skillbus/internal/executor"
+	"github.com/skillbus/skillbus/internal/telemetry"
 	"github.com/skillbus/skillbus/skill"
 )
 
@@ -47,6 +48,9 @@ type Config struct {
 	Drain time.Duration
 	// Ready is called once the skills can be called. It must not block.
 	Ready func()
+	// Metrics is the address at which to serve /metrics, /healthz and /readyz. The default is
+	// $METRICS_ADDR, and then none. Traces are set by the standard OTEL_* variables.
+	Metrics string
 	// Log is [slog.Default] if nil.
 	Log *slog.Logger
 }
@@ -67,5 +71,14 @@ func Run(ctx context.Context, c Config) error {
 		}
 		sources.Manifests = append(sources.Manifests, m)
 	}
-	return executor.Run(ctx, nats, executor.Options{Sources: sources, Watch: c.Watch, Drain: c.Drain, Ready: c.Ready})
+	monitor, err := telemetry.Start(ctx, telemetry.Options{Service: "skill-worker", Address: cmp.Or(c.Metrics, os.Getenv("METRICS_ADDR")), Log: c.Log})
+	if err != nil {
+		return err
+	}
+	defer monitor.Close()
+	return executor.Run(ctx, nats, executor.Options{Sources: sources, Watch: c.Watch, Drain: c.Drain, Observer: monitor, Ready: func() {
+		if monitor.Ready(); c.Ready != nil {
+			c.Ready()
+		}
+	}})
 }

@@ -54,7 +54,7 @@ func (c *command) Run(ctx context.Context, console *launch.Console) error {
 	}
 	defer b.Close()
 	monitor.Connected(b.Conn)
-	return agent.Run(ctx, agent.Options{Bus: b, Config: settings, RedisURL: c.RedisURL, Ready: monitor.Ready,
+	return agent.Run(ctx, agent.Options{Bus: b, Config: settings, RedisURL: c.RedisURL, Telemetry: monitor, Ready: monitor.Ready,
 		Concurrency: int(c.Concurrency), BatchConcurrency: int(c.BatchConcurrency)})
 }
 

@@ -36,11 +36,11 @@ func (c *command) Run(ctx context.Context, console *launch.Console) error {
 	}
 	defer monitor.Close()
 	return executor.Run(ctx, c.Bus("skill-worker", log), executor.Options{
-		Sources:   executor.Sources{Paths: c.Skills, Builtins: skills.Builtins(os.Getenv)},
-		Watch:     c.Watch,
-		Drain:     c.Drain,
-		Ready:     monitor.Ready,
-		Connected: monitor.Connected,
+		Sources:  executor.Sources{Paths: c.Skills, Builtins: skills.Builtins(os.Getenv)},
+		Watch:    c.Watch,
+		Drain:    c.Drain,
+		Ready:    monitor.Ready,
+		Observer: monitor,
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/skillbus/skillbus/internal/session"
 	"github.com/skillbus/skillbus/internal/session/keeper"
 	"github.com/skillbus/skillbus/internal/stack"
+	"github.com/skillbus/skillbus/internal/telemetry"
 	"github.com/skillbus/skillbus/internal/wire"
 )
 
@@ -83,7 +84,7 @@ func (a *actor) ask(t *thought) (j job) {
 			j = func(a *actor) error { return a.keeper.Abandon(err) }
 		}
 	}()
-	answer := a.thinker.Think(t.ctx, a.id, t.state)
+	answer := a.monitor.Think(t.ctx, a.id, t.state, a.thinker.Think)
 	return func(a *actor) error {
 		if a.thought != t {
 			return nil
@@ -99,7 +100,7 @@ func panicked(p any) error { return fmt.Errorf("%w: %v\n%s", errPanic, p, debug.
 
 func (a *actor) do(j job) {
 	if err := a.try(j); err != nil && a.stopping.Err() == nil {
-		a.log.Error("cannot go on with a session; its messages will come again", "app", a.id.App, "session", a.id.ID, "error", err)
+		a.log.Error("cannot go on with a session; its messages will come again", append(a.about(), "error", err)...)
 	}
 	state := a.keeper.State()
 	if state != a.kept && !a.keeper.Holding() {
@@ -108,6 +109,14 @@ func (a *actor) do(j job) {
 	}
 	a.tendThought(state)
 	a.tendTimer(state)
+}
+
+// about gives the ids for a log line.
+func (a *actor) about() []any {
+	if t := a.keeper.State(); t != nil && t.Turn != nil {
+		return telemetry.About(a.id, t.Turn.ID, t.Turn.TraceParent)
+	}
+	return []any{"app", a.id.App, "session", a.id.ID}
 }
 
 // try keeps one session's trouble from stopping the worker.

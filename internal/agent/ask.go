@@ -59,5 +59,5 @@ func (w *worker) ask(m *nats.Msg, r event.Request) (event.Event, error) {
 	ctx, cancel := context.WithTimeout(w.working, askWait)
 	defer cancel()
 	_, id, _ := bus.Split(m.Subject) // the client refuses a wildcard
-	return w.client.Session(id.App, id.ID).Ask(ctx, r, client.TraceParent(traceParent(m.Header)), client.LeaveData())
+	return w.client.Session(id.App, id.ID).Ask(ctx, r, client.TraceParent(w.monitor.TraceParent(m.Header)), client.LeaveData())
 }

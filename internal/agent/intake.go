@@ -40,11 +40,11 @@ func (l *lane) readFloor(ctx context.Context) {
 	}
 }
 
-func (l *lane) message(m *bus.Stored) session.Message {
+func (w *worker) message(l *lane, m *bus.Stored) session.Message {
 	topic, _, _ := bus.Split(m.Subject)
 	return session.Message{
 		Cursor: session.Cursor{Lane: l.id, Seq: m.Sequence, At: wire.At(m.Time)}, Born: l.born(),
-		Control: topic == bus.Control, Body: m.Data, TraceParent: traceParent(m.Header),
+		Control: topic == bus.Control, Body: m.Data, TraceParent: w.monitor.TraceParent(m.Header),
 	}
 }
 
@@ -113,7 +113,7 @@ func (w *worker) drop(m *bus.Msg, why error) {
 }
 
 func (w *worker) takeMessage(l *lane) func(*bus.Msg) {
-	return func(m *bus.Msg) { w.take(&delivery{msg: m, key: l.key, input: l.message(&m.Stored), lane: l}) }
+	return func(m *bus.Msg) { w.take(&delivery{msg: m, key: l.key, input: w.message(l, &m.Stored), lane: l}) }
 }
 
 func (w *worker) takeReport(m *bus.Msg) {

@@ -43,7 +43,9 @@ func (r *release) close() {
 func (r *release) reported(report *session.Report) { r.stats.Reported((*wire.Report)(report)) }
 
 // appended hears of each step that this worker has stored. It does not block, and may keep
-// before and the record, which must never change.
-func (r *release) appended(id wire.Session, before *session.State, step session.Step) {
-	r.shadows.Appended(id, before, step.Record, step.State.Seq, r.stats.Appended(id, before, step.Record))
+// before and the record, which must never change. It returns the calls that end in the step.
+func (r *release) appended(id wire.Session, before *session.State, step session.Step) []stats.Ending {
+	endings := r.stats.Appended(id, before, step.Record)
+	r.shadows.Appended(id, before, step.Record, step.State.Seq, endings)
+	return endings
 }

@@ -28,7 +28,7 @@ func (p *promptSteps) take(m *bus.Msg) {
 	p.background.Go(func() {
 		defer p.running.Delete(call.ID)
 		defer cancel()
-		switch outcome := p.thinker.Step(ctx, &call); {
+		switch outcome := p.monitor.Step(ctx, &call, p.thinker.Step); {
 		case p.stopping.Err() != nil:
 			p.pulling.Wait()
 			m.Nak(0)

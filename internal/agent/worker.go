@@ -17,6 +17,7 @@ import (
 	"github.com/skillbus/skillbus/internal/config"
 	"github.com/skillbus/skillbus/internal/session"
 	"github.com/skillbus/skillbus/internal/session/store"
+	"github.com/skillbus/skillbus/internal/telemetry"
 	"github.com/skillbus/skillbus/internal/think"
 	"github.com/skillbus/skillbus/internal/upkeep"
 	"github.com/skillbus/skillbus/internal/wire"
@@ -37,6 +38,8 @@ type Options struct {
 	Concurrency, BatchConcurrency int
 	// Ready, if set, is called once the worker takes requests.
 	Ready func()
+	// Telemetry may be nil.
+	Telemetry *telemetry.Telemetry
 }
 
 type worker struct {
@@ -47,6 +50,7 @@ type worker struct {
 	thinker *think.Thinker
 	upkeep  *upkeep.Upkeep
 	release *release
+	monitor *telemetry.Agent
 	client  *client.Client
 	lanes   [2]*lane
 	// stopping ends when the worker is told to stop, and working a little later, to cut off its last writes.
@@ -62,6 +66,7 @@ const stopGrace = 3 * time.Second
 func Run(ctx context.Context, o Options) error {
 	o.Concurrency = cmp.Or(o.Concurrency, DefaultConcurrency)
 	o.BatchConcurrency = cmp.Or(o.BatchConcurrency, DefaultBatchConcurrency)
+	o.Telemetry = cmp.Or(o.Telemetry, &telemetry.Telemetry{})
 	w := &worker{Options: o, log: o.Bus.Log}
 	if err := w.run(ctx); ctx.Err() == nil {
 		return err
@@ -88,6 +93,7 @@ func (w *worker) run(ctx context.Context) error {
 		return err
 	}
 	defer w.thinker.Close()
+	w.monitor = w.Telemetry.Agent(telemetry.Worker{Bus: w.Bus, Catalog: w.catalog, Config: w.Config, Unavailable: w.thinker.Unavailable})
 	if w.release, err = w.startRelease(ctx); err != nil {
 		return err
 	}

@@ -32,7 +32,7 @@ func (w world) Append(ctx context.Context, before *session.State, step session.S
 		return false, nil
 	}
 	if err == nil {
-		w.release.appended(w.id, before, step)
+		w.monitor.Appended(w.id, before, step.Record, w.release.appended(w.id, before, step))
 	}
 	return err == nil, err
 }
@@ -46,7 +46,7 @@ func (w world) Next(ctx context.Context, id session.Lane, after, reached uint64)
 	if err != nil {
 		return nil, err
 	}
-	return new(l.message(m)), nil
+	return new(w.message(l, m)), nil
 }
 
 func (w world) Born(id session.Lane) wire.Instant { return w.lanes[id].born() }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/skillbus/skillbus/internal/dev"
 	"github.com/skillbus/skillbus/internal/launch"
+	"github.com/skillbus/skillbus/internal/telemetry"
 )
 
 type devCommand struct {
@@ -22,6 +23,9 @@ type devCommand struct {
 	Config   string   `env:"SKILLBUS_CONFIG" placeholder:"FILE" help:"The models, agents and apps (default: ./skillbus.yaml if there is one)."`
 	RedisURL string   `name:"redis-url" env:"REDIS_URL" placeholder:"URL" help:"A Redis to use in place of the embedded one."`
 	consoleFlags
+
+	launch.Monitored
+	monitor *telemetry.Telemetry
 }
 
 func (*devCommand) Help() string {
@@ -37,7 +41,11 @@ Examples:
 
 const standInNotice = "No model is set, so a rule-based stand-in answers. Set LLM_BASE_URL and LLM_MODEL for a real one."
 
-func (c *devCommand) Run(ctx context.Context, console *launch.Console, root *root) error {
+func (c *devCommand) Run(ctx context.Context, console *launch.Console, root *root) (err error) {
+	if c.monitor, err = c.Monitor(ctx, "dev", root.logger(console)); err != nil {
+		return err
+	}
+	defer c.monitor.Close()
 	if c.Ask != nil {
 		return c.answer(ctx, console, root)
 	}
@@ -48,6 +56,7 @@ func (c *devCommand) Run(ctx context.Context, console *launch.Console, root *roo
 		return err
 	}
 	defer d.Close()
+	c.monitor.Ready()
 	c.greet(console, root, d)
 	return d.Wait(ctx)
 }
@@ -58,7 +67,7 @@ func (c *devCommand) start(ctx context.Context, console *launch.Console, root *r
 		return nil, err
 	}
 	d, err := dev.Start(ctx, dev.Options{NATS: root.Bus("skillbus dev", root.logger(console)), RedisURL: c.RedisURL,
-		Data: c.Data, Port: c.Port, Config: c.Config, Skills: c.Skills, HTTP: c.addresses(), Console: policy})
+		Data: c.Data, Port: c.Port, Config: c.Config, Skills: c.Skills, HTTP: c.addresses(), Console: policy, Telemetry: c.monitor})
 	if err == nil && d.StandIn {
 		fmt.Fprintln(console.Err, standInNotice)
 	}

@@ -63,7 +63,7 @@ func (c *gatewayCommand) Run(ctx context.Context, console *launch.Console, root 
 	}
 	defer b.Close()
 	monitor.Connected(b.Conn)
-	return web.Run(ctx, gateway.Options{Bus: b, Config: settings, Listener: listener, Ready: func() {
+	return web.Run(ctx, gateway.Options{Bus: b, Config: settings, Listener: listener, Observe: monitor.Gateway, Ready: func() {
 		monitor.Ready()
 		b.Log.Info("the gateway is ready", "url", "http://"+listener.Addr().String(), "keys", !settings.Gateway.Open())
 	}}, options, policy)

@@ -15,6 +15,7 @@ import (
 	"github.com/skillbus/skillbus/internal/console/made"
 	"github.com/skillbus/skillbus/internal/executor"
 	"github.com/skillbus/skillbus/internal/gateway"
+	"github.com/skillbus/skillbus/internal/telemetry"
 	"github.com/skillbus/skillbus/skills"
 )
 
@@ -33,6 +34,8 @@ type Options struct {
 	HTTP []string
 	// Console is what the skills made in the console may use.
 	Console made.Policy
+	// Telemetry, which may be nil, reports on all the parts.
+	Telemetry *telemetry.Telemetry
 }
 
 // Deployment is a running skillbus.
@@ -52,6 +55,7 @@ type Deployment struct {
 // Start returns once requests are answered. ctx bounds only the start; the caller must Close.
 func Start(ctx context.Context, o Options) (_ *Deployment, err error) {
 	d := &Deployment{NATS: o.NATS, failed: make(chan error, 3)}
+	monitor := cmp.Or(o.Telemetry, &telemetry.Telemetry{})
 	defer func() {
 		if err != nil {
 			d.Close()
@@ -87,7 +91,7 @@ func Start(ctx context.Context, o Options) (_ *Deployment, err error) {
 	}
 	// The skills come first, so that turns left from the last run find them.
 	err = d.run(ctx, func(ctx context.Context, ready func()) error {
-		return executor.Run(ctx, d.NATS, executor.Options{Watch: len(o.Skills) > 0, Ready: ready, Sources: executor.Sources{
+		return executor.Run(ctx, d.NATS, executor.Options{Watch: len(o.Skills) > 0, Ready: ready, Observer: monitor, Sources: executor.Sources{
 			Paths: o.Skills, FS: skills.FS, Builtins: skills.Builtins(os.Getenv), Private: []string{o.Data}}})
 	})
 	if err == nil && embedded {
@@ -97,13 +101,13 @@ func Start(ctx context.Context, o Options) (_ *Deployment, err error) {
 		return nil, err
 	}
 	err = d.run(ctx, func(ctx context.Context, ready func()) error {
-		return agent.Run(ctx, agent.Options{Bus: b, Config: d.Config, RedisURL: o.RedisURL, Ready: ready})
+		return agent.Run(ctx, agent.Options{Bus: b, Config: d.Config, RedisURL: o.RedisURL, Telemetry: monitor, Ready: ready})
 	})
 	if err != nil || front.Listener == nil {
 		return d, err
 	}
 	return d, d.run(ctx, func(ctx context.Context, ready func()) error {
-		front.Bus, front.Ready = b, ready
+		front.Bus, front.Ready, front.Observe = b, ready, monitor.Gateway
 		return console.Run(ctx, front, d.NATS, o.Console)
 	})
 }

@@ -15,7 +15,6 @@ import (
 const slowShare = 0.8
 
 func (w *worker) noteBreaker(s *Skill, state gobreaker.State) {
-	w.observer.BreakerChanged(&s.Manifest, state.String())
 	if state != gobreaker.StateOpen {
 		w.log.Info("a breaker is "+state.String(), "skill", s.ref)
 		return

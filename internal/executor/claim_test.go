@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/skillbus/skillbus/internal/bus"
 	"github.com/skillbus/skillbus/internal/catalog"
 	"github.com/skillbus/skillbus/internal/wire"
@@ -20,13 +22,15 @@ func (r *rig) leave(c *wire.Call, claim bus.Claim) {
 }
 
 // endings passes on how each delivery ends.
-type endings chan Ending
+type endings chan *wire.Outcome
 
 func newEndings() endings { return make(endings, 1000) }
 
-func (endings) Started(*wire.Call, *skill.Manifest)                  {}
-func (endings) BreakerChanged(*skill.Manifest, string)               {}
-func (c endings) Finished(_ *wire.Call, _ *skill.Manifest, e Ending) { c <- e }
+func (endings) Connected(*nats.Conn) {}
+
+func (c endings) Delivered(*wire.Call, *skill.Manifest) (string, func(*wire.Outcome, bool)) {
+	return "", func(o *wire.Outcome, _ bool) { c <- o }
+}
 
 func TestAnOutcomeIsReportedAgainAndNotRunAgain(t *testing.T) {
 	r := newRig(t)
@@ -72,7 +76,7 @@ func TestAClaimIsTakenOverOnlyFromTheDead(t *testing.T) {
 	r.await(func(v *catalog.View) bool { return v.Alive(r.bus.ID) })
 	work := newBackend(skill.Manifest{Idempotent: true}, func(_ context.Context, c *skill.Call) skill.Result { return skill.OK(c.Context.Checkpoint) })
 	ended := newEndings()
-	r.start(Options{Sources: work.Sources, Observers: []Observer{ended}})
+	r.start(Options{Sources: work.Sources, Observer: ended})
 	steady := time.Now().Add(settling + 2*tendEvery)
 
 	// The second was begun by a version that is not idempotent.
@@ -84,8 +88,8 @@ func TestAClaimIsTakenOverOnlyFromTheDead(t *testing.T) {
 	r.send(resumable)
 	r.send(lost)
 	for time.Now().Before(steady) {
-		if e := receive(r, ended); e.Outcome != nil {
-			t.Fatalf("a living owner's call ended as %+v", e.Outcome)
+		if o := receive(r, ended); o != nil {
+			t.Fatalf("a living owner's call ended as %+v", o)
 		}
 	}
 	owner.Stop()
@@ -131,7 +135,7 @@ func TestAnOwnerThatLostItsClaimNeitherStartsNorReports(t *testing.T) {
 
 func TestACallWhoseClaimCannotBeWrittenDoesNotRun(t *testing.T) {
 	r, work, ended := newRig(t), newBackend(skill.Manifest{}, echo), newEndings()
-	r.start(Options{Sources: work.Sources, Observers: []Observer{ended}})
+	r.start(Options{Sources: work.Sources, Observer: ended})
 	limit := func(bytes int64) {
 		info, err := r.bus.Claims.Info(r.ctx, "")
 		r.must(err)
@@ -141,7 +145,7 @@ func TestACallWhoseClaimCannotBeWrittenDoesNotRun(t *testing.T) {
 	}
 	limit(1)
 	c := r.send(r.call(`{}`, claimed))
-	equal(t, "the outcome on a full disk", receive(r, ended).Outcome, nil)
+	equal(t, "the outcome on a full disk", receive(r, ended), nil)
 	work.wantAttempts(t, 0)
 	limit(-1)
 	r.outcome(c, "")

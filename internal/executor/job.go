@@ -9,6 +9,7 @@ import (
 
 	"github.com/skillbus/skillbus/internal/bus"
 	"github.com/skillbus/skillbus/internal/stack"
+	"github.com/skillbus/skillbus/internal/telemetry"
 	"github.com/skillbus/skillbus/internal/wire"
 	"github.com/skillbus/skillbus/skill"
 )
@@ -70,16 +71,16 @@ func (w *worker) receive(s *service, m *bus.Msg) {
 	}
 	defer w.jobs.remove(j)
 
-	began := time.Now()
-	w.observer.Started(&j.Call, &s.Manifest)
+	traceParent, done := w.observer.Delivered(&j.Call, &s.Manifest)
+	j.call.Context.TraceParent = traceParent
 	outcome, err := j.decide()
 	j.reporter.flush()
 	m.Release()
-	ending := Ending{Took: time.Since(began), Repeated: j.repeated}
 	if err == nil {
-		ending.Outcome = &outcome
+		done(&outcome, j.repeated)
+	} else {
+		done(nil, false)
 	}
-	w.observer.Finished(&j.Call, &s.Manifest, ending)
 	j.settle(outcome, err)
 }
 
@@ -275,7 +276,7 @@ func (j *job) settle(outcome wire.Outcome, err error) {
 }
 
 func (j *job) warn(message string, err error) {
-	j.w.log.Warn(message, "skill", j.skill.ref, "call", j.ID, "error", err)
+	j.w.log.Warn(message, append(telemetry.About(j.Session, j.Request, j.TraceParent), "call", j.ID, "skill", j.skill.ref, "error", err)...)
 }
 
 // persist repeats a write that must not be lost, unless repeating cannot help.

@@ -265,6 +265,13 @@ func (w *worker) announce() {
 			p.Broken = append(p.Broken, ref)
 		}
 	}
+	// One that waits for another skill is broken but not served, which is all that shows it to the doctor.
+	for s := range w.waiting {
+		if w.versions[s.ref] == nil {
+			p.Broken = append(p.Broken, s.ref)
+		}
+	}
+	slices.Sort(p.Broken)
 	if !slices.Equal(p.Serves, w.announced.Serves) || !slices.Equal(p.Broken, w.announced.Broken) {
 		w.announced = p
 		w.heartbeat.Set(p)

@@ -11,10 +11,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nats-io/nats.go"
-
 	"github.com/skillbus/skillbus/internal/bus"
 	"github.com/skillbus/skillbus/internal/catalog"
+	"github.com/skillbus/skillbus/internal/telemetry"
 )
 
 const (
@@ -35,9 +34,8 @@ type Options struct {
 	Drain time.Duration
 	// Ready is called once the catalog shows every skill that is not waiting for another.
 	Ready func()
-	// Connected, if set, is given the worker's connection.
-	Connected func(*nats.Conn)
-	Observers []Observer
+	// Observer may be nil.
+	Observer Observer
 }
 
 type worker struct {
@@ -45,7 +43,7 @@ type worker struct {
 	catalog   *catalog.Catalog
 	heartbeat *catalog.Heartbeat
 	log       *slog.Logger
-	observer  observers
+	observer  Observer
 	jobs      *jobs
 	cache     *cache
 	liveness  liveness
@@ -71,7 +69,7 @@ func Run(ctx context.Context, nats bus.Options, o Options) error {
 	if err != nil {
 		return unlessStopped(ctx, err)
 	}
-	w := &worker{log: o.Log, observer: o.Observers, jobs: newJobs(), cache: newCache(), wake: make(chan struct{}, 1),
+	w := &worker{log: o.Log, observer: cmp.Or[Observer](o.Observer, &telemetry.Telemetry{}), jobs: newJobs(), cache: newCache(), wake: make(chan struct{}, 1),
 		registry: registry{versions: map[string]*version{}, waiting: map[*Skill]string{}}}
 	w.want(skills)
 	defer w.want(nil)
@@ -80,9 +78,7 @@ func Run(ctx context.Context, nats bus.Options, o Options) error {
 		return unlessStopped(ctx, err)
 	}
 	defer w.bus.Close()
-	if o.Connected != nil {
-		o.Connected(w.bus.Conn)
-	}
+	w.observer.Connected(w.bus.Conn)
 	return unlessStopped(ctx, w.run(ctx, l, o))
 }
 

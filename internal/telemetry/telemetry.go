@@ -15,6 +15,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	sdk "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/trace"
 )
 
 // Options say what to turn on.
@@ -28,7 +30,7 @@ type Options struct {
 	Log      *slog.Logger
 }
 
-// Telemetry is one program's.
+// Telemetry is one program's. The zero value has metrics and traces off.
 type Telemetry struct {
 	health
 	// URL is where the metrics are served, or "".
@@ -36,14 +38,21 @@ type Telemetry struct {
 
 	log      *slog.Logger
 	registry *prometheus.Registry // nil with no Address
+	metrics  *metrics             // likewise
 	server   *http.Server
+	provider *sdk.TracerProvider // nil with no OTLP endpoint
+	tracer   trace.Tracer        // likewise
 }
 
 // Start begins to serve. The program counts as draining once ctx ends, and is served until Close.
 func Start(ctx context.Context, o Options) (*Telemetry, error) {
 	t := &Telemetry{health: health{stop: ctx.Done()}, log: cmp.Or(o.Log, slog.Default())}
+	if err := t.startTracing(ctx, o); err != nil {
+		return nil, err
+	}
 	if o.Address != "" {
 		if err := t.serve(o); err != nil {
+			t.Close()
 			return nil, err
 		}
 	}
@@ -56,6 +65,7 @@ func (t *Telemetry) serve(o Options) error {
 		return fmt.Errorf("serve metrics on an address like :9090 or 127.0.0.1:9090: %w", err)
 	}
 	t.URL, t.registry = "http://"+listener.Addr().String(), prometheus.NewRegistry()
+	t.metrics = newMetrics(t.registry)
 	t.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "skillbus_ready", Help: "1 while /readyz answers 200.",
 			ConstLabels: prometheus.Labels{"program": o.Service, "version": o.Version}},
@@ -75,8 +85,16 @@ func (t *Telemetry) serve(o Options) error {
 	return nil
 }
 
-// Close stops serving.
+// flushTime is how long a stopping program waits for its collector.
+const flushTime = 2 * time.Second
+
+// Close sends the last spans, and stops serving.
 func (t *Telemetry) Close() {
+	if t.provider != nil {
+		ctx, cancel := context.WithTimeout(context.Background(), flushTime)
+		defer cancel()
+		_ = t.provider.Shutdown(ctx) // the exporter logs what it cannot send
+	}
 	if t.server != nil {
 		_ = t.server.Close() // a scrape that is cut off is as one that came too late
 	}
