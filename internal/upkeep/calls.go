@@ -130,7 +130,8 @@ func (k *callKeeper) sweep(ctx context.Context, view *catalog.View, q queue) err
 // still waiting its turn or in a worker's hands.
 func (k *callKeeper) verdict(ctx context.Context, view *catalog.View, call *wire.Call, vacancy time.Duration) (_ *wire.Report, waiting bool, _ error) {
 	if now := view.Skill(call.Skill).Route(call.Session); vacancy > 0 && now != nil && len(now.Workers) > 0 {
-		return &wire.Report{Call: call.ID, Dispatch: call.Dispatch, Stranded: true}, false, nil
+		report, err := k.move(ctx, view, call)
+		return report, false, err
 	}
 	if !call.Expired(wire.Now()) {
 		return nil, true, nil
@@ -150,6 +151,20 @@ func (k *callKeeper) verdict(ctx context.Context, view *catalog.View, call *wire
 		return nil, false, err
 	}
 	return new(call.Report(*claim.Outcome)), false, nil
+}
+
+// move returns the report that sends a call to another version, unless it has ended or still runs:
+// a worker that no longer serves a version may be finishing one of its calls.
+func (k *callKeeper) move(ctx context.Context, view *catalog.View, call *wire.Call) (*wire.Report, error) {
+	if call.Claim != "" {
+		switch claim, err := k.bus.ReadClaim(ctx, call.Session, call.Claim); {
+		case claim.Outcome != nil:
+			return new(call.Report(*claim.Outcome)), err
+		case err != nil, !claim.Idle && view.Alive(claim.Owner):
+			return nil, err
+		}
+	}
+	return &wire.Report{Call: call.ID, Dispatch: call.Dispatch, Stranded: true}, nil
 }
 
 // patience is how long a call that had started waits for another worker to take it over.

@@ -3,6 +3,7 @@ package upkeep_test
 import (
 	"context"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/skillbus/skillbus/event"
@@ -115,7 +116,15 @@ func TestALostWorkerWithNoSuccessorLeavesTheOutcomeUnknown(t *testing.T) {
 	abandon(bed, bed.Skill("charge", "side_effects: write\napproval: none\nqueue_timeout_seconds: 1", nil))
 	bed.Agent("")
 	call(bed, "s", "x", "charge")
-	var c wire.Call
+	c := queued(bed)
+	// The bed's connection has no heartbeat, so this is the claim of a worker that died.
+	_, err := bed.Bus.WriteClaim(bed.Ctx, c.Session, c.Claim, bus.Claim{Attempts: 1, Unsure: true, Unrepeatable: true})
+	bed.Must(err)
+	bed.Shows(bed.Await("s", event.Reply, "a"), "outcome_unknown")
+}
+
+// queued waits for the first call in the stream.
+func queued(bed *testbed.Bed) (c wire.Call) {
 	bed.Until(func() error {
 		m, err := bed.Bus.Calls.Next(bed.Ctx, ">", 0)
 		if err != nil {
@@ -123,8 +132,29 @@ func TestALostWorkerWithNoSuccessorLeavesTheOutcomeUnknown(t *testing.T) {
 		}
 		return wire.Unmarshal(m.Data, &c)
 	})
-	// The bed's connection has no heartbeat, so this is the claim of a worker that died.
-	_, err := bed.Bus.WriteClaim(bed.Ctx, c.Session, c.Claim, bus.Claim{Attempts: 1, Unsure: true, Unrepeatable: true})
+	return c
+}
+
+func TestATaskThatStillRunsIsNotMovedToANewVersion(t *testing.T) {
+	t.Parallel()
+	bed := testbed.New(t)
+	abandon(bed, bed.Skill("report", "async: true", nil))
+	bed.Agent("")
+	call(bed, "running", "x", "report")
+	c := queued(bed)
+	defer bed.Catalog.Appear(catalog.Presence{}).Stop()
+	claim, err := bed.Bus.WriteClaim(bed.Ctx, c.Session, c.Claim, bus.Claim{Attempts: 1})
 	bed.Must(err)
-	bed.Shows(bed.Await("s", event.Reply, "a"), "outcome_unknown")
+	call(bed, "waiting", "y", "report")
+	behind := bed.Await("waiting", event.Reply, "a").Tasks[0]
+
+	next := bed.Skill("report", "version: 2.0.0\nasync: true", nil)
+	bed.Skills(next.Skill)
+	bed.Await("waiting", event.Reply, behind) // so the sweep has passed the running call
+	claim.Outcome = &wire.Outcome{Result: skill.OK([]byte(`"by the old version"`))}
+	_, err = bed.Bus.WriteClaim(bed.Ctx, c.Session, c.Claim, claim)
+	bed.Must(err)
+	if reply := bed.Await("running", event.Reply, c.ID); !strings.Contains(reply.Text+string(reply.Data), "old version") || next.Runs.Load() != 1 {
+		t.Errorf("the new version ran %d calls, and the task ended in %s", next.Runs.Load(), wire.JSON(reply))
+	}
 }
