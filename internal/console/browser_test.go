@@ -83,7 +83,7 @@ func TestAnOperatorsDay(t *testing.T) {
 func TestTheSessionPageNamesWhatHoldsARequestUp(t *testing.T) {
 	r := newRig(t)
 	page := r.browse()
-	r.Skills(r.Skill("refund", takesText+"side_effects: write", nil).Skill,
+	r.Skills(r.Skill("refund", takesText+"side_effects: write\napproval: {roles: [supervisor]}", nil).Skill,
 		r.Skill("later", takesText, func(context.Context, *skill.Call, testbed.Text) (any, error) {
 			return nil, skill.ErrPending
 		}).Skill,
@@ -91,8 +91,9 @@ func TestTheSessionPageNamesWhatHoldsARequestUp(t *testing.T) {
 			func(context.Context, *skill.Call, testbed.Text) (any, error) { return nil, errors.New("down") }).Skill)
 	r.Skills(r.Skill("gone", takesText, nil).Skill)()
 	r.Agent("")()
+	r.key = ""
 	r.console(nil, nil)
-	page.signIn(operatorKey)
+	page.load()
 	stuck := func(session string, request event.Request, cause string) {
 		t.Helper()
 		r.Submit(session, request)
@@ -104,9 +105,9 @@ func TestTheSessionPageNamesWhatHoldsARequestUp(t *testing.T) {
 	r.Agent("")
 	stuck("gone", event.Request{Skill: "gone"}, "No skill worker serves gone 1.0.0")
 	stuck("gone", event.Request{Message: "hello"}, "Waiting for an earlier turn")
-	stuck("refund", event.Request{Skill: "refund"}, "Waiting for approval of refund")
-	page.press("Cancel")
-	page.sees("cancelled")
+	stuck("refund", event.Request{ID: "r", Message: "refund A-1"}, "Waiting for approval of refund")
+	page.press("Approve")
+	r.Shows(r.Await("refund", event.Reply, "r"), "refund:")
 	stuck("later", event.Request{Skill: "later"}, "Waiting for later to be completed")
 	page.press("Complete by hand")
 	page.fill("result", `{"status": "ok", "data": 12345678901234567891}`)
@@ -114,6 +115,8 @@ func TestTheSessionPageNamesWhatHoldsARequestUp(t *testing.T) {
 	page.sees("12345678901234567891")
 	r.Await("first", event.Reply, r.Say("first", "flaky").Tasks[0])
 	stuck("flaky", event.Request{Message: "flaky"}, "The breaker of flaky 1.0.0 is open")
+	page.press("Cancel task")
+	page.sees("The task flaky ended")
 	r.stalled.Store(true)
 	stuck("model", event.Request{Message: "hello"}, "Waiting for the model")
 	page.open("/sessions")

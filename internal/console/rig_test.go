@@ -64,11 +64,15 @@ func (r *rig) service(handle http.HandlerFunc) (url string) {
 	return s.URL
 }
 
-// console starts a gateway, to which the rig's calls go from now on.
+// console starts a gateway, to which the rig's calls go from now on. It has keys unless the rig has none.
 func (r *rig) console(hosts, variables []string) (stop func()) {
 	r.T.Helper()
 	path := filepath.Join(r.T.TempDir(), "skillbus.yaml")
-	r.Must(os.WriteFile(path, []byte(keys+"\napps: {shop: {}}"), 0o600))
+	yaml := "apps: {shop: {}}\n"
+	if r.key != "" {
+		yaml += keys
+	}
+	r.Must(os.WriteFile(path, []byte(yaml), 0o600))
 	settings, err := config.LoadGateway(path, r.Getenv)
 	r.Must(err)
 	policy, err := made.NewPolicy(hosts, variables)

@@ -71,9 +71,11 @@ func (t *tab) until(script string, args ...any) {
 	}))
 }
 
+func (t *tab) load() { t.Must(chromedp.Do(t.ctx, chromedp.Navigate(t.url))) }
+
 func (t *tab) signIn(key string) {
 	t.T.Helper()
-	t.Must(chromedp.Do(t.ctx, chromedp.Navigate(t.url)))
+	t.load()
 	t.fill("key", key)
 	t.press("Sign in")
 }
