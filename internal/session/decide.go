@@ -63,8 +63,11 @@ type decision struct {
 }
 
 func (d *decision) fact(f Fact) {
+	if d.record.Facts == nil {
+		d.record.Facts = make([]Fact, 0, 5) // what most records need
+	}
 	d.record.Facts = append(d.record.Facts, f)
-	d.apply(d.record, &f)
+	d.apply(d.record, &d.record.Facts[len(d.record.Facts)-1])
 }
 
 func (d *decision) do(commands ...Command) { d.commands = append(d.commands, commands...) }
