@@ -21,6 +21,7 @@ Examples:
 type root struct {
 	Dev       devCommand       `cmd:"" help:"Run all of skillbus in this process."`
 	Gateway   gatewayCommand   `cmd:"" help:"Serve skillbus over HTTP."`
+	Doctor    doctorCommand    `cmd:"" help:"Check each part, and say how to fix what fails."`
 	Ask       askCommand       `cmd:"" help:"Send one request and print its reply."`
 	Chat      chatCommand      `cmd:"" help:"Hold a conversation."`
 	Batch     batchCommand     `cmd:"" help:"Run a file of requests on spare capacity."`
