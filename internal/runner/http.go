@@ -71,7 +71,7 @@ func (e *endpoint) refusal(ctx context.Context, call *skill.Call, response *http
 	message := fmt.Sprintf("the service answered %d %s", response.StatusCode, http.StatusText(response.StatusCode))
 	switch {
 	case code.Fault():
-		e.Log.WarnContext(ctx, message, "call", call.Context.CallID, "body", e.vars.hide(string(body), maxMessageBytes))
+		e.Log.WarnContext(ctx, message, "call", call.Context.CallID, "body", cut(e.vars.loggable(string(body)), maxMessageBytes))
 	case code == skill.InputInvalid && json.Valid(body):
 		message += ": " + string(body) // the model needs it to correct the arguments
 	}

@@ -126,7 +126,7 @@ func (p *program) logStderr(stderr io.ReadCloser) {
 
 func (p *program) logLine(stream string, line []byte) {
 	if len(line) > 0 && p.logRate.Allow() {
-		p.Log.Info("the skill's program printed", stream, p.vars.hide(string(line), maxLoggedBytes))
+		p.Log.Info("the skill's program printed", stream, p.vars.loggable(string(line)))
 	}
 }
 

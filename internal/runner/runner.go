@@ -70,8 +70,17 @@ func open(ctx context.Context, m *skill.Manifest, o Options) ([]Loaded, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &setup{Options: o, manifest: m, vars: vars}
+	loaded, err := (&setup{Options: o, manifest: m, vars: vars}).runners(ctx)
+	for i, l := range loaded {
+		if paths := l.Manifest.Sensitive; len(paths) > 0 {
+			loaded[i].Runner = discreet{l.Runner, paths, vars.sensitive}
+		}
+	}
+	return loaded, err
+}
 
+func (s *setup) runners(ctx context.Context) (_ []Loaded, err error) {
+	m := s.manifest
 	var r Runner
 	switch run := m.Run; {
 	case run.Builtin != "":

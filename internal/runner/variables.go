@@ -22,10 +22,12 @@ var variablePattern = regexp.MustCompile(`\$\{([A-Za-z_][A-Za-z0-9_]*)\}`)
 type variables struct {
 	values map[string]string
 	hider  *strings.Replacer
+	// sensitive is hidden as well in what is logged.
+	sensitive *sensitiveValues
 }
 
 func lookupVariables(names []string, getenv func(string) (string, bool)) (variables, error) {
-	v := variables{values: map[string]string{}}
+	v := variables{values: map[string]string{}, sensitive: &sensitiveValues{}}
 	var secrets [][2]string
 	for _, name := range names {
 		value, ok := getenv(name)
@@ -96,11 +98,16 @@ func (v variables) headers(templates map[string]string) (http.Header, error) {
 
 // hide puts each variable's name in place of its value, then cuts text to about limit bytes.
 func (v variables) hide(text string, limit int) string {
-	text = v.hider.Replace(text)
+	return cut(v.hider.Replace(text), limit)
+}
+
+func cut(text string, limit int) string {
 	if len(text) > limit {
 		text = strings.ToValidUTF8(text[:limit], "") + "…"
 	}
 	return text
 }
 
-func (v variables) loggable(cause any) string { return v.hide(fmt.Sprint(cause), maxLoggedBytes) }
+func (v variables) loggable(cause any) string {
+	return cut(v.sensitive.hide(v.hider.Replace(fmt.Sprint(cause))), maxLoggedBytes)
+}
