@@ -133,7 +133,7 @@ func (d *decision) launch(c *Call) bool {
 	}
 	started := event.Call{ID: c.ID, Skill: c.Skill}
 	if len(c.Arguments) <= 1024 {
-		started.Arguments = jsonpath.Mask(c.Arguments, m.Sensitive)
+		started.Arguments = jsonpath.Mask(c.Arguments, d.sensitive(c, m))
 	}
 	if !d.announce(event.Event{Type: event.CallStarted, Request: d.OriginOf(c).ID, Calls: []event.Call{started}}) {
 		return false
@@ -141,6 +141,15 @@ func (d *decision) launch(c *Call) bool {
 	d.detach(c, m)
 	d.send(c, m, canary)
 	return true
+}
+
+// sensitive adds to a call's sensitive paths those of its ancestors, whose arguments it may be handed.
+func (d *decision) sensitive(c *Call, m *skill.Manifest) []string {
+	paths := m.Sensitive
+	for parent := d.Call(c.Parent); parent != nil; parent = d.Call(parent.Parent) {
+		paths = slices.Concat(paths, d.manifest(parent).Sensitive)
+	}
+	return paths
 }
 
 // detach makes a task of an async call. A child is always waited for.

@@ -162,15 +162,24 @@ func completion(envelope []byte, m *skill.Manifest) (o wire.Outcome, err error) 
 	default:
 		return o, errors.New("its status must be ok or error")
 	}
+	return checked(o, m), nil
+}
+
+// checked holds data that no skill worker has seen to the manifest's output schema, and masks it.
+func checked(o wire.Outcome, m *skill.Manifest) wire.Outcome {
 	output, err := schema.Compile(m.OutputSchema)
 	if err == nil && len(m.OutputSchema) > 0 {
 		err = output.Check(o.Data)
 	}
 	if err != nil {
-		return wire.Failure(skill.OutputInvalid, "the result of %s does not fit its output schema", m.Name), nil
+		o = wire.Failure(skill.OutputInvalid, "the result of %s does not fit its output schema", m.Name)
+		if m.Effectful() {
+			o.Suggestion = "The call did run, so do not repeat it."
+		}
+		return o
 	}
 	o.Data = jsonpath.Mask(o.Data, m.Sensitive)
-	return o, nil
+	return o
 }
 
 // erase cancels all that is under way. The tombstone follows once every request has its reply.

@@ -68,17 +68,29 @@ func (d *decision) conclude(c *Call, o wire.Outcome) {
 		d.change(c, Change{Phase: Ready, Arguments: conformed(m, c)})
 	}
 	switch {
-	case c.Stopping && c.Terms.Cancel == skill.CancelRollback && m.RollbackSkill != "" && mayHaveActed(&o) && !d.Erasing:
+	case c.Stopping && c.Terms.Cancel == skill.CancelRollback && m.RollbackSkill != "" && mayHaveActed(&o) && !o.Cached && !d.Erasing:
 		d.change(c, Change{Phase: Undoing, Outcome: &cancelled})
 		d.open(Opened{Skill: m.RollbackSkill, Arguments: d.argumentsFor(m.RollbackSkill, c.Arguments), Parent: c.ID, Role: Rollback})
-	case c.Stopping || o.Code != skill.ServiceUnavailable && o.Code != skill.Timeout:
+	case c.Stopping || !unavailable(&o):
 		d.finish(c, o)
-	case m.FallbackSkill != "" && !c.Terms.Effectful:
-		d.change(c, Change{Phase: FallingBack, Outcome: &o})
-		d.open(Opened{Skill: m.FallbackSkill, Arguments: d.argumentsFor(m.FallbackSkill, c.Arguments), Parent: c.ID, Role: Fallback})
 	default:
-		d.giveUp(c, o)
+		d.standIn(c, o)
 	}
+}
+
+func unavailable(o *wire.Outcome) bool {
+	return o.Code == skill.ServiceUnavailable || o.Code == skill.Timeout
+}
+
+// standIn starts on the manifest's fallbacks for a call that was unavailable.
+func (d *decision) standIn(c *Call, o wire.Outcome) bool {
+	m := d.manifest(c)
+	if m.FallbackSkill == "" || c.Terms.Effectful {
+		return d.giveUp(c, o)
+	}
+	d.change(c, Change{Phase: FallingBack, Outcome: &o})
+	d.open(Opened{Skill: m.FallbackSkill, Arguments: d.argumentsFor(m.FallbackSkill, c.Arguments), Parent: c.ID, Role: Fallback})
+	return true
 }
 
 // rerun sends a call that a canary failed to the stable version. One that was pending stays
@@ -111,8 +123,11 @@ func conformed(m *skill.Manifest, c *Call) []byte {
 
 func mayHaveActed(o *wire.Outcome) bool {
 	interrupted := o.Attempts > 0 && (o.Code == skill.Cancelled || o.Code == skill.Timeout || o.Code == skill.ExecutionFailed)
-	return o.Status == skill.StatusOK || o.Code == skill.OutcomeUnknown || interrupted
+	return o.Status == skill.StatusOK || o.Code == skill.OutcomeUnknown || o.Code == skill.OutputInvalid || interrupted
 }
+
+// replayed reports whether once_per gave the call an earlier call's result. That effect is not this call's to undo.
+func replayed(c *Call) bool { return c.Terms.Effectful && c.Outcome.Cached }
 
 // fallBack ends a call with its fallback skill's result, if that did any better.
 func (d *decision) fallBack(c *Call) bool {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
+	"strings"
 
 	"github.com/skillbus/skillbus/internal/wire"
 	"github.com/skillbus/skillbus/internal/workflow"
@@ -64,7 +65,7 @@ func (d *decision) step(c *Call) bool {
 		case child.Outcome.Object != "":
 			failure = cmp.Or(failure, new(tooLargeToPass(child.Skill)))
 		case child.Outcome.Status == skill.StatusOK:
-		case child.Role == PlanStep && step.Fallback != nil && mayFallBack(child):
+		case child.Role == PlanStep && step.Fallback != nil && d.mayFallBack(child):
 			retry = cmp.Or(retry, &step)
 		default:
 			failure = cmp.Or(failure, new(failedPart("step "+step.ID, child.Outcome)))
@@ -85,8 +86,18 @@ func (d *decision) step(c *Call) bool {
 }
 
 // mayFallBack rules out a second try at what a person refused or what may have happened already.
-func mayFallBack(c *Call) bool {
-	return c.Outcome.Code != skill.Denied && c.Outcome.Code != skill.OutcomeUnknown && c.Outcome.Code != skill.Cancelled
+func (d *decision) mayFallBack(c *Call) bool {
+	switch c.Outcome.Code {
+	case skill.Denied, skill.Cancelled, skill.OutcomeUnknown, skill.AlreadyDone:
+		return false
+	}
+	return !d.tookEffect(c)
+}
+
+// tookEffect reports whether a call that has ended is known to have changed something.
+func (d *decision) tookEffect(c *Call) bool {
+	effectful := c.Terms.Effectful || c.Plan != nil && d.manifest(c).Effectful()
+	return effectful && (c.Outcome.Status == skill.StatusOK || c.Outcome.Code == skill.OutputInvalid)
 }
 
 // startStep opens one step whose predecessors have all ended. Skips are not stored: they follow from the outputs.
@@ -134,7 +145,14 @@ func (d *decision) openChild(o Opened, err error) bool {
 }
 
 func (d *decision) endWorkflow(c *Call, r *run) bool {
-	o := wire.Outcome{Result: skill.OK(wire.JSON(r.Outputs))}
+	m := d.manifest(c)
+	o := checked(wire.Outcome{Result: skill.OK(wire.JSON(r.Outputs))}, m)
+	if o.Status != skill.StatusOK {
+		return d.finish(c, o)
+	}
+	if len(m.Sensitive) > 0 { // the reply must not show what the data hides
+		_ = json.Unmarshal(o.Data, &r.Outputs) // masking keeps an object an object
+	}
 	reply, err := r.Text(c.Plan.Reply)
 	if err != nil {
 		reply = "" // the work is done, so the model answers from the outputs instead
@@ -154,7 +172,7 @@ func (d *decision) undo(c *Call) bool {
 	if done, rollback := lastToUndo(c.Plan, children); done != nil && !d.Erasing {
 		return d.openAction(c, new(d.runOf(c)), done.Step, Rollback, rollback, done.Arguments)
 	}
-	o := *c.Outcome
+	o, standing := *c.Outcome, d.standing(children)
 	for _, child := range children {
 		switch {
 		case child.Role != Rollback:
@@ -168,7 +186,25 @@ func (d *decision) undo(c *Call) bool {
 			o.Message += "; the rollback by " + child.Skill + " failed (" + string(child.Outcome.Code) + "), so its effect may stand"
 		}
 	}
+	switch {
+	case len(standing) > 0: // or the failure would read as if nothing was done
+		o.Message += "; these steps took effect and must not be repeated: " + strings.Join(standing, ", ")
+	case c.Plan != nil && !c.Stopping && unavailable(&o):
+		return d.standIn(c, o)
+	}
 	return d.finish(c, o)
+}
+
+// standing lists the steps that took effect and had no rollback.
+func (d *decision) standing(children []*Call) (steps []string) {
+	for _, child := range children {
+		if child.Role == Rollback {
+			steps = slices.DeleteFunc(steps, func(step string) bool { return step == child.Step })
+		} else if child.Step != "" && d.tookEffect(child) {
+			steps = append(steps, child.Step)
+		}
+	}
+	return steps
 }
 
 func lastToUndo(plan *Plan, children []*Call) (*Call, *skill.Action) {
@@ -179,7 +215,7 @@ func lastToUndo(plan *Plan, children []*Call) (*Call, *skill.Action) {
 		}
 		// A fallback that had an effect had it in the step's place.
 		acted := child.Role == PlanStep || child.Role == Fallback && child.Terms.Effectful
-		if !acted || undone[child.Step] || child.Outcome.Status != skill.StatusOK {
+		if !acted || undone[child.Step] || child.Outcome.Status != skill.StatusOK || replayed(child) {
 			continue
 		}
 		if step := plan.Steps[slices.IndexFunc(plan.Steps, func(s skill.Step) bool { return s.ID == child.Step })]; step.Rollback != nil {

@@ -61,6 +61,15 @@ run:
     - {id: where, skill: lookup, arguments: {parcel: "{steps.parcel.state}"}}
     - {id: note, prompt: "Sum up {steps.order}"}
 ---
+name: profile
+side_effects: no_op
+sensitive: [card, who.phone]
+fallback_message: Try later.
+output_schema: {type: object, properties: {who: {type: object, required: [phone]}}}
+run:
+  steps: [{id: who, skill: lookup, arguments: {card: "{arguments.card}"}}]
+  reply: "Call {steps.who.phone}"
+---
 # Registration refuses a cycle, but versions registered apart can make one.
 {name: ouroboros, side_effects: no_op, dependencies: [tail]}
 ---
