@@ -149,6 +149,9 @@ func (d *decision) sensitive(c *Call, m *skill.Manifest) []string {
 	for parent := d.Call(c.Parent); parent != nil; parent = d.Call(parent.Parent) {
 		paths = slices.Concat(paths, d.manifest(parent).Sensitive)
 	}
+	if c.Skill == wire.ModelPrompt && len(paths) > 0 { // its text may quote any of them
+		return []string{"prompt"}
+	}
 	return paths
 }
 

@@ -70,6 +70,8 @@ run:
   steps: [{id: who, skill: lookup, arguments: {card: "{arguments.card}"}}]
   reply: "Call {steps.who.phone}"
 ---
+{name: explain, side_effects: no_op, sensitive: [card], run: {steps: [{id: why, prompt: "Explain {arguments.card}"}]}}
+---
 # Registration refuses a cycle, but versions registered apart can make one.
 {name: ouroboros, side_effects: no_op, dependencies: [tail]}
 ---
