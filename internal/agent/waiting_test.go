@@ -34,7 +34,8 @@ func TestOnlyAnotherPersonWithTheRoleApproves(t *testing.T) {
 	if by := b.Await("s", event.ApprovalResolved, "a").By; by.ID != "u3" || refund.Runs.Load() != 1 {
 		t.Errorf("approved by %s, and run %d times", by.ID, refund.Runs.Load())
 	}
-	for open := range b.Bus.Approvals(b.Ctx, bus.AnySession) {
+	for open, err := range b.Bus.Approvals(b.Ctx, bus.AnySession) {
+		b.Must(err)
 		t.Errorf("%s is still listed", open.Call)
 	}
 }

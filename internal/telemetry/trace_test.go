@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -111,6 +112,39 @@ invoke_agent default
     run slow
   invoke_agent default
     chat scripted
+  queue inbox
+`)
+}
+
+func TestAWorkflowShowsItsStepsAndWaits(t *testing.T) {
+	r, calls := newTracedRig(t), make(chan string, 1)
+	r.skills(r.Skill("flow", "run: {steps: [{id: a, skill: later, arguments: {text: x}}, {id: b, prompt: hello}]}", nil),
+		r.Skill("later", "", func(_ context.Context, c *skill.Call, _ testbed.Text) (any, error) {
+			calls <- c.Context.CallID
+			return nil, skill.ErrPending
+		}))
+	r.agent("")
+	r.Submit("s1", event.Request{Skill: "flow"}, client.TraceParent(sampled))
+	call := <-calls
+	r.Until(func() error {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if !strings.Contains(r.sent.String(), "execute_tool later") {
+			return errors.New("the call is not pending")
+		}
+		return nil
+	})
+	r.Must(r.Session("s1").Complete(r.Ctx, call, skill.OK([]byte(`1`))))
+	r.wantTree(traceID, callerID, `
+invoke_agent default
+  await_completion later
+  execute_tool flow
+    run flow
+  execute_tool later
+    run later
+  execute_tool model_prompt
+    chat scripted
+  invoke_workflow flow
   queue inbox
 `)
 }
