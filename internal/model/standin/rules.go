@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/skillbus/skillbus/internal/model/chat"
 	"github.com/skillbus/skillbus/internal/model/serve"
@@ -14,15 +15,16 @@ const maxCalls = 8
 
 // choose applies the first rule that fits: a tool by name, arithmetic and weather, a search.
 func choose(message string, tools []chat.Tool) (calls []serve.Call) {
+	plain := strings.Join(strings.FieldsFunc(message, func(r rune) bool { return r == '\t' || unicode.Is(unicode.Zs, r) }), " ")
 	add := func(tool, parameter, value string) {
 		if value != "" && len(calls) < maxCalls && slices.ContainsFunc(tools, func(t chat.Tool) bool { return t.Name == tool }) {
 			calls = append(calls, call(tool, map[string]any{parameter: value}))
 		}
 	}
-	for _, expression := range expressions(message) {
+	for _, expression := range expressions(plain) {
 		add(calculate, "expression", expression)
 	}
-	add(weather, "location", place(message))
+	add(weather, "location", place(plain))
 
 	if tool, rest, ok := namedTool(message, tools); ok {
 		if object := jsonObject(message); object != "" {

@@ -18,6 +18,9 @@ const (
 	weather    = "get_current_weather"
 	searchDocs = "search_docs"
 
+	// passOn is the suggestion that comes with a manifest's own words for a failure.
+	passOn = "Tell the user this."
+
 	maxMatches = 3
 	noRule     = "I am a rule-based stand-in for a model, and none of my rules fits that. " +
 		"Try arithmetic, the weather in a place, or a skill's name with its arguments as JSON."
@@ -66,6 +69,10 @@ func report(r serve.Result) string {
 	data := gjson.Parse(text)
 	arguments := gjson.Parse(r.Arguments)
 	switch {
+	case data.Get("suggestion").Str == passOn:
+		return data.Get("message").Str
+	case data.Get("status").Str == "started" && data.Get("task").Exists():
+		return fmt.Sprintf("%s has started, and its result will follow.", r.Tool)
 	case data.Get("error_code").Exists():
 		return strings.TrimSpace(fmt.Sprintf("%s failed (%s): %s %s", r.Tool, data.Get("error_code"), data.Get("message"), data.Get("suggestion")))
 	case r.Tool == calculate && data.Get("result").Exists():

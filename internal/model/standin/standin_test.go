@@ -21,6 +21,8 @@ var tools = []chat.Tool{
 func TestChoose(t *testing.T) {
 	for message, want := range map[string]string{
 		"What is 500 * 4?":                      `calculate{"expression":"500 * 4"}`,
+		"What is 500\u00a0*\u202f4?":            `calculate{"expression":"500 * 4"}`,
+		"weather in\u00a0New\u00a0York":         `get_current_weather{"location":"New York"}`,
 		"Hi. 0.1+0.2.":                          `calculate{"expression":"0.1+0.2"}`,
 		"calculate (1,000 minus 3) times 2":     `calculate{"expression":"(1000 - 3) * 2"}`,
 		"How much is 15% of $240?":              `calculate{"expression":"15% of 240"}`,
@@ -51,14 +53,16 @@ func TestChoose(t *testing.T) {
 
 func TestReport(t *testing.T) {
 	for _, c := range []struct{ tool, text, want string }{
-		{searchDocs, "0 matches\n" + `{"matches":[]}`, "I found nothing"},
+		{searchDocs, "0 matches\n" + `{"matches":[]}`, "I found nothing about that in the documents."},
 		{searchDocs, `{"matches":[{"file":"a.md","line":3,"heading":"Returns","snippet":"30 days"}]}`, "a.md:3 Returns\n30 days"},
 		{weather, "Oslo: 3 °C\n" + `{"temperature":3}`, "Oslo: 3 °C"},
 		{weather, `{"error_code":"timeout","message":"too slow"}`, "get_current_weather failed (timeout): too slow"},
+		{"ping", `{"error_code":"timeout","message":"Try later.","suggestion":"Tell the user this."}`, "Try later."},
+		{"ping", `{"status":"started","task":"1e32"}`, "ping has started, and its result will follow."},
 		{"ping", `{"pong":true}`, `ping returned {"pong":true}`},
 	} {
-		if got := report(serve.Result{Tool: c.tool, Text: c.text}); !strings.Contains(got, c.want) {
-			t.Errorf("%s gave %q, want %q in it", c.text, got, c.want)
+		if got := report(serve.Result{Tool: c.tool, Text: c.text}); !strings.HasSuffix(got, c.want) {
+			t.Errorf("%s gave %q, want %q at its end", c.text, got, c.want)
 		}
 	}
 }
