@@ -55,13 +55,14 @@ const beforeNotes = "Notes from my chat app. Your own instructions come before t
 
 // conversation splits the messages into the user's last and the turns before it.
 func (q *chatRequest) conversation(agent *config.Agent) (now string, history []event.Exchange, err error) {
-	var notes string
+	var system []string
 	var last int
+	replies := map[int][]string{} // by turn
 	for i, m := range q.Messages {
 		text, _ := textOf(m.Content)
 		switch m.Role {
 		case "system", "developer":
-			notes = joined(notes, text)
+			system = append(system, text)
 			continue
 		case "user":
 			history = append(history, event.Exchange{Message: text})
@@ -69,7 +70,7 @@ func (q *chatRequest) conversation(agent *config.Agent) (now string, history []e
 			if len(history) == 0 {
 				history = append(history, event.Exchange{})
 			}
-			history[len(history)-1].Reply = joined(history[len(history)-1].Reply, text)
+			replies[len(history)-1] = append(replies[len(history)-1], text)
 		default:
 			return "", nil, invalid("messages[%d].role is %.40q; want system, developer, user, assistant or tool", i, m.Role)
 		}
@@ -85,6 +86,10 @@ func (q *chatRequest) conversation(agent *config.Agent) (now string, history []e
 	if strings.TrimSpace(now) == "" {
 		return "", nil, invalid("messages[%d].content is missing or blank", last)
 	}
+	for turn, texts := range replies {
+		history[turn].Reply = paragraphs(texts)
+	}
+	notes := paragraphs(system)
 	// Two bytes a token leave about a third of the context for skills and their results.
 	history = newest(history[:len(history)-1], min(2*agent.ContextTokens, event.MaxBytes/2)-len(now)-len(notes))
 	if notes != "" {
@@ -93,11 +98,8 @@ func (q *chatRequest) conversation(agent *config.Agent) (now string, history []e
 	return now, history, nil
 }
 
-func joined(text, more string) string {
-	if text == "" || more == "" {
-		return text + more
-	}
-	return text + "\n\n" + more
+func paragraphs(texts []string) string {
+	return strings.Join(slices.DeleteFunc(texts, func(text string) bool { return text == "" }), "\n\n")
 }
 
 // newest returns the last turns that fit in room.
