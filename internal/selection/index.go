@@ -28,7 +28,7 @@ type Index struct {
 	vectors   *Vectors
 	embedded  atomic.Pointer[matrix] // a vector for each skill; nil until all are there
 	embedding atomic.Bool
-	compared  *lru.Cache[string, []float32] // each recent message with every skill
+	compared  *lru.Cache[digest, []float32] // each recent message with every skill
 }
 
 // New indexes skills, one for each name. It leaves the work to first use or to the background,
@@ -43,7 +43,7 @@ func New(skills []*skill.Manifest, vectors *Vectors) *Index {
 			x.prioritized = append(x.prioritized, i)
 		}
 	}
-	x.compared, _ = lru.New[string, []float32](cachedQueries) // fails only for a size below 1
+	x.compared, _ = lru.New[digest, []float32](cachedQueries) // fails only for a size below 1
 	x.lexical = sync.OnceValue(func() *rank.Index { return indexWords(x.skills) })
 	if vectors != nil && len(skills) > OfferAll {
 		vectors.start(x)

@@ -2,7 +2,6 @@ package selection
 
 import (
 	"context"
-	"strings"
 
 	"github.com/skillbus/skillbus/internal/rank"
 	"github.com/skillbus/skillbus/skill"
@@ -62,11 +61,11 @@ func (x *Index) similarities(text string, meaning vector) []float32 {
 	if embedded == nil || meaning == nil || embedded.length != len(meaning) {
 		return nil
 	}
-	text = ends(text, maxEmbedBytes)
-	similarities, known := x.compared.Get(text)
+	key := digestOf(text)
+	similarities, known := x.compared.Get(key)
 	if !known {
 		similarities = embedded.cosines(meaning)
-		x.compared.Add(strings.Clone(text), similarities)
+		x.compared.Add(key, similarities)
 	}
 	return similarities
 }

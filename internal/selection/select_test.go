@@ -151,7 +151,7 @@ func BenchmarkSelect(b *testing.B) {
 		x.Select(b.Context(), q)
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				x.compared.Remove(q.Message) // only the earlier messages have been seen
+				x.compared.Remove(digestOf(q.Message)) // only the earlier messages have been seen
 				x.Select(b.Context(), q)
 			}
 		})

@@ -2,6 +2,7 @@ package selection
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -33,19 +34,25 @@ type Embedder interface {
 // Vectors holds embeddings across indexes, so that each skill is embedded once.
 // A nil *Vectors stands for no embeddings.
 type Vectors struct {
-	embedder        Embedder
-	log             *slog.Logger
-	breaker         *gobreaker.CircuitBreaker[[]vector]
-	skills, queries *lru.Cache[string, vector]
+	embedder Embedder
+	log      *slog.Logger
+	breaker  *gobreaker.CircuitBreaker[[]vector]
+	skills   *lru.Cache[string, vector]
+	queries  *lru.Cache[digest, vector]
 	// turn lets one index embed at a time, so that the next finds their common skills done.
 	turn chan struct{}
 }
+
+// digest stands for a message in a cache, where its text would outlast an erasure.
+type digest [sha256.Size]byte
+
+func digestOf(message string) digest { return sha256.Sum256([]byte(ends(message, maxEmbedBytes))) }
 
 // NewVectors returns an empty store that fills itself from e.
 func NewVectors(e Embedder, log *slog.Logger) *Vectors {
 	v := &Vectors{embedder: e, log: log, turn: make(chan struct{}, 1)}
 	v.skills, _ = lru.New[string, vector](cachedSkills) // fails only for a size below 1
-	v.queries, _ = lru.New[string, vector](cachedQueries)
+	v.queries, _ = lru.New[digest, vector](cachedQueries)
 	v.breaker = gobreaker.NewCircuitBreaker[[]vector](gobreaker.Settings{
 		Timeout:     pause,
 		ReadyToTrip: func(c gobreaker.Counts) bool { return c.ConsecutiveFailures >= failuresToPause },
@@ -124,14 +131,14 @@ func (v *Vectors) query(ctx context.Context, x *Index, message string) vector {
 // remember makes sure that a message's vector is cached.
 func (v *Vectors) remember(ctx context.Context, message string) error {
 	text := ends(message, maxEmbedBytes)
-	if v == nil || strings.TrimSpace(text) == "" || v.queries.Contains(text) {
+	if v == nil || strings.TrimSpace(text) == "" || v.queries.Contains(digestOf(message)) {
 		return nil
 	}
 	vectors, err := v.embed(ctx, []string{text})
 	if err != nil {
 		return fmt.Errorf("embed the message: %w", err)
 	}
-	v.queries.Add(strings.Clone(text), vectors[0])
+	v.queries.Add(digestOf(message), vectors[0])
 	return nil
 }
 
@@ -139,7 +146,7 @@ func (v *Vectors) remembered(message string) vector {
 	if v == nil {
 		return nil
 	}
-	cached, _ := v.queries.Get(ends(message, maxEmbedBytes))
+	cached, _ := v.queries.Get(digestOf(message))
 	return cached
 }
 
