@@ -52,6 +52,8 @@ type Side struct {
 	Displaced []string `json:"displaced,omitempty"`
 	// Missed is set if the live turn called the skill and the side request did not.
 	Missed bool `json:"missed,omitempty"`
+	// Unoffered is set on a miss for which the model was not asked, since the shadow would not have been offered.
+	Unoffered bool `json:"unoffered,omitempty"`
 	// Rival is set if the skill has a live version. The calls are then only checked: it is live calls that are copied.
 	Rival  bool `json:"rival,omitempty"`
 	Tokens int  `json:"tokens,omitempty"`

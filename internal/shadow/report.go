@@ -134,7 +134,7 @@ type turnKey struct {
 	request string
 }
 
-type turnSeen struct{ triggered, missed bool }
+type turnSeen struct{ offered, triggered, missed bool }
 
 // addSide counts only a turn's first trigger: the live turn goes on without the shadow's result,
 // so the model may well choose it again in each later round.
@@ -147,6 +147,10 @@ func (t *tally) addSide(r Record) {
 	}
 	key := turnKey{r.Session, r.Request}
 	seen := t.turns[key]
+	if !seen.offered && !r.Side.Unoffered {
+		seen.offered = true
+		t.Offered++
+	}
 	switch {
 	case r.Side.Missed && !seen.missed:
 		seen.missed = true
@@ -211,7 +215,6 @@ func (t *tally) keep(samples *[]Record, r Record) {
 }
 
 func (t *tally) finish() *Report {
-	t.Offered = int64(len(t.turns))
 	t.TriggerRate, t.Agreement = stats.Ratio(t.Triggered, t.Offered), stats.Ratio(t.Agreed, t.Agreed+t.Differed)
 	t.ErrorRate, t.LiveErrorRate = stats.Ratio(t.Errors, t.Calls), stats.Ratio(t.LiveErrors, t.copies)
 	t.Latency, t.LiveLatency = t.took.Percentiles(), t.tookByLive.Percentiles()

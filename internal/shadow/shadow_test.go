@@ -124,6 +124,27 @@ func TestANewDescriptionGetsASideRequest(t *testing.T) {
 	}
 }
 
+func TestAVersionThatSelectionDropsIsMissed(t *testing.T) {
+	b := newBed(t)
+	skills := []*testbed.Skill{b.Skill("find", "description: Counts zebras.", nil), b.Skill("find", version2+"description: Tallies equids.", nil)}
+	for i := range 20 {
+		skills = append(skills, b.Skill(fmt.Sprint("filler", i), "description: Says hello.", nil))
+	}
+	b.Deploy("", skills...)
+	b.Model.Override(func(w http.ResponseWriter, body []byte) bool {
+		first := !strings.Contains(string(body), "tool_call_id")
+		if first {
+			fmt.Fprint(w, `{"choices":[{"message":{"role":"assistant","tool_calls":[{"id":"a","type":"function",`+
+				`"function":{"name":"find","arguments":"{\"text\":\"x\"}"}}]},"finish_reason":"tool_calls"}]}`)
+		}
+		return first
+	})
+	b.Say("s", "zebras")
+	if r := b.report("find", func(r *shadow.Report) bool { return r.Missed == 1 }); r.Offered != 0 || r.Misses[0].Side.Message != "zebras" {
+		t.Errorf("the report is %s", wire.JSON(r))
+	}
+}
+
 func TestNoPathRunsAnEffectfulSkill(t *testing.T) {
 	b := newBed(t)
 	refund, ship, shipNext := b.Skill("refund", inShadow+effectful, nil), b.Skill("ship", effectful, nil), b.Skill("ship", version2+effectful, nil)

@@ -23,7 +23,8 @@ const sideTimeout = 2 * time.Minute
 func changesChoice(view *catalog.View, v *catalog.Version) bool {
 	live := view.Skill(v.Name).Foremost()
 	return live == nil || live.Description != v.Description || live.Summary != v.Summary || live.NotFor != v.NotFor ||
-		!slices.Equal(live.Triggers, v.Triggers) || !bytes.Equal(live.InputSchema, v.InputSchema)
+		!slices.Equal(live.Triggers, v.Triggers) || !slices.Equal(live.Aliases, v.Aliases) || !slices.Equal(live.Tags, v.Tags) ||
+		live.Priority != v.Priority || !bytes.Equal(live.InputSchema, v.InputSchema)
 }
 
 // askAside asks the question that the record answers once more, with the shadow on offer.
@@ -31,16 +32,19 @@ func (w *Worker) askAside(from origin, view *catalog.View, v *catalog.Version, b
 	ctx, cancel := context.WithTimeout(w.life, sideTimeout)
 	defer cancel()
 	answer, err := w.thinker.Suppose(ctx, from.session, before, view, v)
+	live, chosen := unfold(liveCalls(r)), unfold(answer.Message.Calls)
+	side := &Side{Tokens: answer.Usage.TotalTokens, Rival: view.Skill(v.Name).Foremost() != nil}
 	switch {
 	case errors.Is(err, think.ErrNotOffered):
-		return nil
+		if !side.Rival || !has(live, v.Name) {
+			return nil
+		}
+		side.Unoffered, err = true, nil
 	case errors.Is(err, think.ErrNoRoom), w.life.Err() != nil:
 		return errSkipped
 	}
 	turn := before.Turn
-	side := &Side{Tokens: answer.Usage.TotalTokens, Rival: view.Skill(v.Name).Foremost() != nil}
 	record := Record{Request: turn.ID, Version: v.Version, Side: side}
-	live, chosen := unfold(liveCalls(r)), unfold(answer.Message.Calls)
 	hide := newMask(view, v.Name)
 	for _, c := range slices.Concat(live, chosen, earlierCalls(turn)) {
 		hide.learn(c.Name, c.Arguments)
