@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/skillbus/skillbus/event"
 	"github.com/skillbus/skillbus/internal/bus"
@@ -133,6 +134,38 @@ func TestAFailingCanaryIsRolledBackAndCanTryAgain(t *testing.T) {
 	f.wantShares("1.1.0:live:100 1.0.0:live:0")
 }
 
+func TestACallThatBothVersionsFailIsNotHeldAgainstTheCanary(t *testing.T) {
+	f := newFleet(t)
+	picky := func(_ context.Context, _ *skill.Call, in testbed.Text) (any, error) {
+		if in.Text == "poison" {
+			return nil, skill.Errorf(skill.ExecutionFailed, "cannot parse it")
+		}
+		return "lookup:x", nil
+	}
+	const once = "retry_policy: {max_attempts: 1}\n"
+	f.serve(f.Skill("lookup", once, picky), f.Skill("lookup", once+"version: 1.1.0\ntraffic_ratio: 0.01", picky))
+	stop := f.Agent("")
+	f.traffic(func() bool { return f.sessions >= 100 })
+	unlucky := wire.Session{App: f.App, ID: "u"}
+	for i := 0; !f.lookup().Route(unlucky).Canary; i++ {
+		unlucky.ID = fmt.Sprint("u", i)
+	}
+	for range 4 {
+		f.Shows(f.Say(unlucky.ID, testbed.Calling("poison", "lookup")), "cannot parse it")
+	}
+	stop()
+	// A step up shows that the controller has seen all of it, and found no fault.
+	f.do(f.op.Catalog.Amend(f.Ctx, "lookup", func(_ *catalog.Skill, next *catalog.Rollout) (catalog.Change, error) {
+		next.Versions["1.1.0"] = catalog.Override{Traffic: new(1.0), Auto: &catalog.Auto{}} // in the same trial
+		return catalog.Change{}, nil
+	}))
+	f.Agent("")
+	f.await(func(v *catalog.View) bool { return v.Version("lookup", "1.1.0").Traffic != 1 })
+	if f.lookup().Versions[0].RolledBack {
+		t.Errorf("the history is %+v", f.lookup().Rollout.History)
+	}
+}
+
 func TestAutoGoesOnAfterARestart(t *testing.T) {
 	f := newFleet(t)
 	next := f.Skill("lookup", "version: 2.0.0\nstage: shadow", nil)
@@ -203,7 +236,13 @@ func TestWhatIsSwitchedOffStartsNoQueuedCall(t *testing.T) {
 			f.backlog("2.0.0", entered)
 			f.do(c.off(f.op, f.Ctx, order(c.of)))
 			// The skill worker hears of the change as soon as the agent worker does, and a turn later it surely has.
-			f.Ask("later", event.Request{Skill: "lookup", Arguments: []byte(`{"text":""}`)})
+			f.Until(func() error { // a call made before the agent worker has heard waits behind the blocked one
+				ctx, cancel := context.WithTimeout(f.Ctx, time.Second)
+				defer cancel()
+				f.sessions++
+				_, err := f.Session(fmt.Sprint("later", f.sessions)).Ask(ctx, event.Request{Skill: "lookup", Arguments: []byte(`{"text":""}`)})
+				return err
+			})
 			close(open)
 			running, queued := f.Await("running", event.Reply, "a"), f.Await("queued", event.Reply, "a")
 			code := ""

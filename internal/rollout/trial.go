@@ -51,7 +51,7 @@ func (t trial) tables(test test, from int) (tables []table) {
 	for _, slot := range slices.SortedFunc(maps.Keys(slots), func(a, b stats.Slot) int {
 		return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(a.Revision, b.Revision), cmp.Compare(a.Split, b.Split))
 	}) {
-		tables = append(tables, slots[slot])
+		tables = append(tables, table{slots[slot].canary.floor(), slots[slot].stable.floor()})
 	}
 	return tables
 }
@@ -61,8 +61,11 @@ func (test test) arm(c *stats.Counts) arm {
 		return arm{}
 	}
 	repeats := c.Repeats.Sum(test.counts)
-	return arm{c.Calls - repeats, max(c.Errors.Sum(test.counts)-repeats, 0)}
+	return arm{c.Calls - repeats, c.Errors.Sum(test.counts) - repeats}
 }
+
+// floor allows for repeats whose errors are in an earlier slot.
+func (a arm) floor() arm { return arm{a.calls - min(a.failed, 0), max(a.failed, 0)} }
 
 func (test test) condemns(tables []table) bool {
 	return total(tables).canary.failed >= minFailures && evidence(tables) >= test.threshold

@@ -15,8 +15,8 @@ import (
 type Counts struct {
 	Calls  int64 `json:"calls"`
 	Errors Codes `json:"errors,omitempty"`
-	// Repeats counts those of the errors that came in a turn which had failed on the version before.
-	// A model that tries one bad call again and again gives no new evidence against a canary.
+	// Repeats counts the errors that are no evidence against a canary: those in a turn which had failed on
+	// the version before, and those that the stable version then had as well. The error may be in another row.
 	Repeats Codes `json:"repeats,omitempty"`
 	// Fallbacks counts the failed calls that something else answered: the stable version,
 	// a fallback skill or message, or a handoff.

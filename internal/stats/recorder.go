@@ -139,6 +139,8 @@ func (r *Recorder) countCall(view *catalog.View, id wire.Session, before *sessio
 	turn := failedTurn{id, before.OriginOf(c).ID, c.Skill, c.Version}
 	if r.failed[turn] != 0 {
 		counts.Repeats.add(code, 1)
+	} else if own := s.Route(id); code.Fault() && c.Dispatch > 1 && v == s.Stable && own != nil && own.Canary {
+		r.counts(s, own.Version, at).Repeats.add(code, 1) // the stable version fails the canary's call too
 	}
 	r.failed[turn] = at
 	if e.Replaced || v != nil && v.FallbackMessage+v.Handoff != "" && (code == skill.ServiceUnavailable || code == skill.Timeout) {

@@ -2,25 +2,21 @@
 package rollouttest
 
 import (
-	"time"
+	"fmt"
 
 	"github.com/skillbus/skillbus/internal/testbed"
 	"github.com/skillbus/skillbus/internal/wire"
 )
 
 // Until reads something that announces no changes, such as a report, until it holds.
-func Until[T any](b *testbed.Bed, read func() (T, error), holds func(T) bool) T {
+func Until[T any](b *testbed.Bed, read func() (T, error), holds func(T) bool) (value T) {
 	b.T.Helper()
-	for {
-		value, err := read()
-		b.Must(err)
-		if holds(value) {
-			return value
+	b.Until(func() (err error) {
+		value, err = read()
+		if b.Must(err); !holds(value) {
+			return fmt.Errorf("gave up waiting at %.2000s", wire.JSON(value))
 		}
-		select {
-		case <-time.After(20 * time.Millisecond):
-		case <-b.Ctx.Done():
-			b.T.Fatalf("gave up waiting at %.2000s", wire.JSON(value))
-		}
-	}
+		return nil
+	})
+	return value
 }
