@@ -97,3 +97,12 @@ func TestAMarkLeftRunningIsSettledFromItsClaim(t *testing.T) {
 	r.ask(r.call(`{"n":4}`), "")
 	work.wantAttempts(t, 1)
 }
+
+func TestARefusedRetryDoesNotFreeTheMark(t *testing.T) {
+	r, m := newRig(t), oncePerN
+	m.Idempotent, m.Retry = true, quickly
+	work := r.serve(m, failing(skill.Timeout, skill.InputInvalid))
+	r.ask(r.call(`{"n":1}`), skill.OutcomeUnknown)
+	r.ask(r.call(`{"n":1}`), skill.OutcomeUnknown)
+	work.wantAttempts(t, 2)
+}

@@ -77,7 +77,8 @@ func (r *run) attempt(ctx context.Context) skill.Result {
 	case code == skill.ServiceUnavailable, code == skill.Forbidden:
 		// The call was turned away at the door, which says nothing of earlier attempts.
 	default:
-		r.unsure = false // an idempotent skill's answer holds for every attempt
+		// An idempotent skill's success holds for every attempt. Its refusal may mean that an earlier one still runs.
+		r.unsure = r.unsure && result.Status == skill.StatusError && code != skill.OutputInvalid
 	}
 	return r.skill.check(result)
 }
