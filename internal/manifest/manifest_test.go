@@ -87,6 +87,7 @@ var faults = map[string]string{
 	builtin + "output_schema: {description: Total, in euros}":                                   "5: output_schema.in euros: has no value",
 	oneStep + "idempotent: true":                                                                "5: idempotent: belongs on the skills",
 	head + "run: {command: []}":                                                                 "4: run.command: must start with",
+	head + "dry_run: true\nrun: {mcp: {command: [server]}}":                                     "4: dry_run: an MCP server cannot be told",
 	head + "run: {mcp: {}}":                                                                     "4: run.mcp: needs either",
 	head + "run: {http: {url: example.com}}":                                                    "4: run.http.url: must start with http://",
 	head + "run: {http: {url: 'http://a{arguments.x}'}}":                                        "4: run.http.url: a placeholder may not be in the host",

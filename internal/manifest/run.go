@@ -48,6 +48,7 @@ func (c *checker) run(m *skill.Manifest) {
 		c.http(m, r.HTTP)
 	case r.MCP != nil:
 		c.mcp(m, r.MCP)
+		c.Want(!m.DryRun, "dry_run", "an MCP server cannot be told of a dry run, so a shadow call would run its tools for real")
 	case r.Steps != nil:
 		c.steps(m)
 	}
