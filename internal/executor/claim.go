@@ -23,6 +23,14 @@ import (
 // [bus.PresenceLife], before which nobody takes a claim over.
 const claimLease = bus.PresenceLife / 3
 
+// A call may be what kills its workers, so it is not taken over for ever.
+const (
+	// spareAttempts is how many attempts past its retry policy a call may begin before a lost worker ends it.
+	spareAttempts = 10
+	// suspectAfter is the age from which a call that comes again is claimed, so that its attempts are counted.
+	suspectAfter = 2 * bus.PresenceLife
+)
+
 // claim is a job's view of its call's claim.
 type claim struct {
 	job  *job
@@ -37,10 +45,13 @@ type claim struct {
 // claimFor returns nil if the call needs no claim. The worker's own manifest counts too, since the
 // sender's may be older.
 func claimFor(j *job) *claim {
-	if j.Claim == "" && !j.skill.effectful() && len(j.skill.OncePer) == 0 {
-		return nil
+	switch {
+	case j.Claim != "" || j.skill.effectful() || len(j.skill.OncePer) > 0:
+		return &claim{job: j, name: cmp.Or(j.Claim, j.ID)}
+	case j.msg.Redelivered && time.Since(j.msg.Time) > suspectAfter:
+		return &claim{job: j, name: j.ClaimName()}
 	}
-	return &claim{job: j, name: cmp.Or(j.Claim, j.ID)}
+	return nil
 }
 
 // decideClaimed is decide for a call with a claim. The claim that stands has the last word.
@@ -95,7 +106,8 @@ func (j *job) nextClaim(prior bus.Claim) (bus.Claim, error) {
 		return bus.Claim{}, shortly
 	}
 	j.attempts, j.unsure = prior.Attempts, prior.Unsure
-	if prior.Unsure && (prior.Unrepeatable || !j.skill.Idempotent) {
+	deadly := !prior.Idle && prior.Attempts >= j.skill.Retry.MaxAttempts+spareAttempts
+	if deadly || prior.Unsure && (prior.Unrepeatable || !j.skill.Idempotent) {
 		return bus.Claim{Outcome: new(j.outcome(skill.Failure(skill.ExecutionFailed, "the worker was lost during the call")))}, nil
 	}
 	refusal, err := j.admit()

@@ -184,3 +184,29 @@ func TestStopCall(t *testing.T) {
 		})
 	}
 }
+
+func TestACallThatKeepsLosingWorkersEnds(t *testing.T) {
+	r := newRig(t)
+	work := r.serve(skill.Manifest{Idempotent: true, Retry: skill.RetryPolicy{MaxAttempts: 1}}, echo)
+	for claim, want := range map[bus.Claim]skill.Code{
+		{Attempts: 10, Unsure: true}:             "",
+		{Attempts: 11, Unsure: true, Idle: true}: "",
+		{Attempts: 11, Unsure: true}:             skill.OutcomeUnknown,
+		{Attempts: 11}:                           skill.ExecutionFailed,
+	} {
+		c := r.call(`{}`, claimed)
+		r.leave(c, claim)
+		r.ask(c, want)
+	}
+	work.wantAttempts(t, 2)
+}
+
+func TestAHarmlessCallIsClaimedOnceItKeepsComingBack(t *testing.T) {
+	j := &job{Call: wire.Call{ID: "c", Dispatch: 2}, msg: &bus.Msg{Redelivered: true, Stored: bus.Stored{Time: time.Now()}}}
+	j.skill = &Skill{Manifest: skill.Manifest{SideEffects: noOp}}
+	equal(t, "a young call's claim", claimFor(j), nil)
+	j.msg.Time = time.Now().Add(-time.Minute)
+	equal(t, "an old call's claim", claimFor(j).name, "c-2")
+	j.msg.Redelivered = false
+	equal(t, "the claim of a call that only waited", claimFor(j), nil)
+}
