@@ -65,7 +65,7 @@ func (c *console) story(r *http.Request) (any, error) {
 	// An approver needs the injected values, which only the open approval has.
 	approvals := []inspect.Approval{}
 	if awaitsApproval(story) {
-		if approvals, err = c.Approvals(r.Context(), s.App, 0); err != nil {
+		if approvals, err = c.ApprovalsOf(r.Context(), s); err != nil {
 			return nil, err
 		}
 	}
@@ -73,7 +73,7 @@ func (c *console) story(r *http.Request) (any, error) {
 		*inspect.Story
 		Approvals []inspect.Approval `json:"approvals"`
 		Broken    []string           `json:"broken"`
-	}{story, slices.DeleteFunc(approvals, func(a inspect.Approval) bool { return a.Place != story.Place }), broken(c.Catalog.View())}, nil
+	}{story, approvals, broken(c.Catalog.View())}, nil
 }
 
 func awaitsApproval(story *inspect.Story) bool {

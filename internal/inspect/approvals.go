@@ -6,6 +6,9 @@ import (
 	"time"
 
 	"github.com/skillbus/skillbus/internal/bus"
+	"github.com/skillbus/skillbus/internal/jsonpath"
+	"github.com/skillbus/skillbus/internal/session"
+	"github.com/skillbus/skillbus/internal/wire"
 )
 
 // Approval is a call that waits for a person.
@@ -29,20 +32,43 @@ func (in Inspector) Approvals(ctx context.Context, app string, limit int) ([]App
 	if err != nil {
 		return nil, err
 	}
-	open, view := []Approval{}, in.Catalog.View()
+	return in.approvals(ctx, match, limit)
+}
+
+// ApprovalsOf lists one session's open approvals, oldest first.
+func (in Inspector) ApprovalsOf(ctx context.Context, s wire.Session) ([]Approval, error) {
+	return in.approvals(ctx, s, 0)
+}
+
+func (in Inspector) approvals(ctx context.Context, match wire.Session, limit int) ([]Approval, error) {
+	var open []bus.OpenApproval
 	for a, err := range in.Bus.Approvals(ctx, match) {
 		if bus.Missing(err) {
 			break
 		} else if err != nil {
 			return nil, err
 		}
-		e := a.Approval
-		open = append(open, Approval{Place: placeOf(a.Session), Request: e.Request, Call: a.Call, Skill: e.Skill,
-			Arguments: mask(view, e.Skill, view.Skill(e.Skill) == nil, e.Arguments), Injected: e.Injected, User: e.User.Key(),
-			Roles: e.Roles, Since: a.Since, Expires: e.Expires})
-		if len(open) == limit {
+		if open = append(open, a); len(open) == limit {
 			break
 		}
 	}
-	return open, nil
+	view := in.Catalog.View()
+	parentsMatter := handsDownSecrets(view)
+	return gather(ctx, open, func(ctx context.Context, a bus.OpenApproval) ([]Approval, error) {
+		e, state := a.Approval, &session.State{}
+		c := &session.Call{Opened: session.Opened{Skill: e.Skill, Arguments: e.Arguments}}
+		if parentsMatter { // only the journal knows them
+			f, err := in.tail(ctx, a.Session, 0)
+			if err != nil || f.state.Call(a.Call) == nil { // it has ended meanwhile
+				return nil, err
+			}
+			state, c.Parent = f.state, f.state.Call(a.Call).Parent
+		}
+		arguments := json.RawMessage(jsonpath.Masked)
+		if view.Skill(e.Skill) != nil {
+			arguments = maskedArguments(view, state, c)
+		}
+		return []Approval{{Place: placeOf(a.Session), Request: e.Request, Call: a.Call, Skill: e.Skill, Arguments: arguments,
+			Injected: e.Injected, User: e.User.Key(), Roles: e.Roles, Since: a.Since, Expires: e.Expires}}, nil
+	})
 }

@@ -126,8 +126,7 @@ func (f *fold) open(c *session.Call) *Call {
 
 func (f *fold) update(c *session.Call) {
 	call := f.calls[c.ID]
-	gone := c.Version != "" && f.view.Version(c.Skill, c.Version) == nil
-	call.Version, call.Arguments = c.Version, mask(f.view, c.Skill, gone, c.Arguments)
+	call.Version, call.Arguments = c.Version, maskedArguments(f.view, f.state, c)
 	switch c.Phase {
 	case session.Sent:
 		call.Sent = c.Since.Time()

@@ -6,7 +6,6 @@ package inspect
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 
 	"golang.org/x/sync/errgroup"
@@ -14,7 +13,6 @@ import (
 	"github.com/skillbus/skillbus/event"
 	"github.com/skillbus/skillbus/internal/bus"
 	"github.com/skillbus/skillbus/internal/catalog"
-	"github.com/skillbus/skillbus/internal/jsonpath"
 	"github.com/skillbus/skillbus/internal/wire"
 )
 
@@ -52,25 +50,6 @@ func filter(t bus.Topic, s wire.Session) string {
 		return ""
 	}
 	return t.Of(s)
-}
-
-// mask hides what any version of the skill calls sensitive. If the call's own manifest is gone
-// from the catalog, nothing says what is, so it hides all.
-func mask(view *catalog.View, name string, gone bool, arguments json.RawMessage) json.RawMessage {
-	var paths []string
-	switch {
-	case len(arguments) == 0 || name == wire.ModelPrompt:
-		return arguments
-	case name == wire.RunPlan: // each step shows its own
-		paths = []string{"steps.*.arguments", "steps.*.*.arguments"}
-	case gone:
-		return json.RawMessage(jsonpath.Masked)
-	case view.Skill(name) != nil:
-		for _, v := range view.Skill(name).Versions {
-			paths = append(paths, v.Sensitive...)
-		}
-	}
-	return jsonpath.Mask(arguments, paths)
 }
 
 // gather calls read for each item, several at a time, and joins what they return in order.

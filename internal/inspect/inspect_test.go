@@ -148,3 +148,32 @@ func TestPagesListEachSessionOnce(t *testing.T) {
 		t.Errorf("got %+v, %v", page, err)
 	}
 }
+
+func TestChildrenHideWhatTheirParentCallsSensitive(t *testing.T) {
+	b := newBed(t)
+	b.Deploy("", b.Skill("lookup", "", nil), b.Skill("charge", "side_effects: write", nil), b.Skill("pay", `side_effects: write
+sensitive: [text]
+dependencies: [lookup]
+run:
+  steps:
+    - {id: words, prompt: "Describe {arguments.text}"}
+    - {id: charge, skill: charge, arguments: {text: "{arguments.text}"}}`, nil))
+	for _, id := range []string{"other", "s"} {
+		b.Submit(id, event.Request{ID: "r", Skill: "pay", Arguments: []byte(`{"text":"4111"}`)})
+		b.Await(id, event.ApprovalNeeded, "r")
+	}
+	var got []string
+	for _, child := range b.story("s", 0).Turns[0].Rounds[0].Calls[0].Children {
+		got = append(got, string(child.Arguments))
+	}
+	if want := []string{`{"text":"***"}`, `{"prompt":"***"}`, `{"text":"***"}`}; !slices.Equal(got, want) {
+		t.Errorf("the children's arguments are %v", got)
+	}
+	b.Until(func() error {
+		open, err := b.ApprovalsOf(b.Ctx, wire.Session{App: b.App, ID: "s"})
+		if err != nil || len(open) != 1 || string(open[0].Arguments) != `{"text":"***"}` {
+			return fmt.Errorf("the approvals are %s: %w", wire.JSON(open), err)
+		}
+		return nil
+	})
+}

@@ -133,7 +133,7 @@ func (d *decision) launch(c *Call) bool {
 	}
 	started := event.Call{ID: c.ID, Skill: c.Skill}
 	if len(c.Arguments) <= 1024 {
-		started.Arguments = jsonpath.Mask(c.Arguments, d.sensitive(c, m))
+		started.Arguments = jsonpath.Mask(c.Arguments, d.Sensitive(c, m.Sensitive, func(parent *Call) []string { return d.manifest(parent).Sensitive }))
 	}
 	if !d.announce(event.Event{Type: event.CallStarted, Request: d.OriginOf(c).ID, Calls: []event.Call{started}}) {
 		return false
@@ -143,11 +143,10 @@ func (d *decision) launch(c *Call) bool {
 	return true
 }
 
-// sensitive adds to a call's sensitive paths those of its ancestors, whose arguments it may be handed.
-func (d *decision) sensitive(c *Call, m *skill.Manifest) []string {
-	paths := m.Sensitive
-	for parent := d.Call(c.Parent); parent != nil; parent = d.Call(parent.Parent) {
-		paths = slices.Concat(paths, d.manifest(parent).Sensitive)
+// Sensitive adds to a call's sensitive paths those of its ancestors, whose arguments it may be handed.
+func (s *State) Sensitive(c *Call, paths []string, of func(ancestor *Call) []string) []string {
+	for parent := s.Call(c.Parent); parent != nil; parent = s.Call(parent.Parent) {
+		paths = slices.Concat(paths, of(parent))
 	}
 	if c.Skill == wire.ModelPrompt && len(paths) > 0 { // its text may quote any of them
 		return []string{"prompt"}
