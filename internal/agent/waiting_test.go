@@ -97,7 +97,6 @@ func TestACancelledTaskIsRolledBack(t *testing.T) {
 
 func TestAPendingCallIsCompletedOrTimesOut(t *testing.T) {
 	b := newBed(t)
-	pending := func(context.Context, *skill.Call, testbed.Text) (any, error) { return nil, skill.ErrPending }
 	b.Deploy("", b.Skill("review", "sensitive: [card]", pending), b.Skill("hasty", "pending_timeout_seconds: 0.1", pending))
 	b.Submit("s", event.Request{ID: "a", Message: testbed.Calling("x", "review", "hasty")})
 	call := b.Await("s", event.CallStarted, "a").Calls[0].ID
@@ -133,5 +132,20 @@ func TestAPlannerPlansAgainAndStaysWithinItsSkills(t *testing.T) {
 	b.Shows(b.Say("s", modeltest.Script{Rounds: [][]modeltest.Call{plan("secret"), plan("lookup")}}.Message()), "not_found", "lookup:lookup:x")
 	if offered := modeltest.Offered(sent.at(0)); len(offered) != 1 || offered[0] != wire.RunPlan || secret.Runs.Load() != 0 {
 		t.Errorf("offered %v; the forbidden skill ran %d times", offered, secret.Runs.Load())
+	}
+}
+
+func pending(context.Context, *skill.Call, testbed.Text) (any, error) { return nil, skill.ErrPending }
+
+func TestACompletionsWordsAreMasked(t *testing.T) {
+	b := newBed(t)
+	b.Deploy("", b.Skill("review", "sensitive: [card, text]", pending))
+	for id, result := range map[string]skill.Result{
+		"ok":     {Status: skill.StatusOK, Data: []byte(`{"card":"4111"}`), Summary: "saw 4111 and hush"},
+		"failed": {Status: skill.StatusError, Data: []byte(`{"card":"4111"}`), Message: "saw 4111 and hush"},
+	} {
+		b.Submit(id, event.Request{ID: "a", Message: testbed.Calling("hush", "review")})
+		b.Must(b.Session(id).Complete(b.Ctx, b.Await(id, event.CallStarted, "a").Calls[0].ID, result))
+		b.Shows(b.Await(id, event.Reply, "a"), "saw *** and ***")
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/skillbus/skillbus/internal/bus"
+	"github.com/skillbus/skillbus/internal/redact"
 	"github.com/skillbus/skillbus/internal/wire"
 )
 
@@ -62,7 +63,7 @@ func (r *reporter) storeProgress() {
 		if errors.Is(j.claim.confirm(), bus.ErrConflict) {
 			return
 		}
-		text = wire.Prefix(j.skill.maskText(text, j.call.Arguments), maxMessageBytes)
+		text = wire.Prefix(redact.Text(text, j.call.Arguments, j.skill.Sensitive), maxMessageBytes)
 		report := wire.Report{Call: j.ID, Dispatch: j.Dispatch, Progress: text, ProgressAt: wire.Now()}
 		if err := j.w.bus.StoreReport(j.w.life, j.Session, report); err != nil {
 			j.warn("cannot store progress", err)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/cenkalti/backoff/v4"
 
+	"github.com/skillbus/skillbus/internal/redact"
 	"github.com/skillbus/skillbus/internal/wire"
 	"github.com/skillbus/skillbus/skill"
 )
@@ -85,7 +86,7 @@ func (r *run) attempt(ctx context.Context) skill.Result {
 
 // outcome makes a call's last result fit to leave the worker.
 func (r *run) outcome(result skill.Result) wire.Outcome {
-	result = r.skill.mask(result, r.call.Arguments)
+	result = redact.Result(result, r.call.Arguments, r.skill.Sensitive)
 	result.Summary = wire.Prefix(result.Summary, maxSummaryBytes)
 	result.Message = wire.Prefix(result.Message, maxMessageBytes)
 	result.Suggestion = wire.Prefix(result.Suggestion, maxMessageBytes)

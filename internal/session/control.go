@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/skillbus/skillbus/event"
-	"github.com/skillbus/skillbus/internal/jsonpath"
+	"github.com/skillbus/skillbus/internal/redact"
 	"github.com/skillbus/skillbus/internal/schema"
 	"github.com/skillbus/skillbus/internal/wire"
 	"github.com/skillbus/skillbus/skill"
@@ -137,7 +137,7 @@ func (d *decision) complete(c *Call, control *event.Control) {
 	if c == nil || c.Outcome != nil || c.Phase != Pending && c.Phase != Sent {
 		return
 	}
-	o, err := completion(control.Result, d.manifest(c))
+	o, err := completion(control.Result, c, d.manifest(c))
 	switch {
 	case err != nil:
 		d.do(Complain{fmt.Errorf("unusable result for call %s: %w", c.ID, err)})
@@ -150,23 +150,24 @@ func (d *decision) complete(c *Call, control *event.Control) {
 }
 
 // completion checks and masks a result, as the skill's worker would have.
-func completion(envelope []byte, m *skill.Manifest) (o wire.Outcome, err error) {
+func completion(envelope []byte, c *Call, m *skill.Manifest) (o wire.Outcome, err error) {
 	if err := wire.Unmarshal(envelope, &o.Result); err != nil {
 		return o, err
 	}
 	switch o.Status {
 	case skill.StatusError:
 		o.Code = cmp.Or(o.Code, skill.ExecutionFailed)
+		o.Result = redact.Result(o.Result, c.Arguments, m.Sensitive)
 		return o, nil
 	case skill.StatusOK:
 	default:
 		return o, errors.New("its status must be ok or error")
 	}
-	return checked(o, m), nil
+	return checked(o, c, m), nil
 }
 
 // checked holds data that no skill worker has seen to the manifest's output schema, and masks it.
-func checked(o wire.Outcome, m *skill.Manifest) wire.Outcome {
+func checked(o wire.Outcome, c *Call, m *skill.Manifest) wire.Outcome {
 	output, err := schema.Compile(m.OutputSchema)
 	if err == nil && len(m.OutputSchema) > 0 {
 		err = output.Check(o.Data)
@@ -178,7 +179,7 @@ func checked(o wire.Outcome, m *skill.Manifest) wire.Outcome {
 		}
 		return o
 	}
-	o.Data = jsonpath.Mask(o.Data, m.Sensitive)
+	o.Result = redact.Result(o.Result, c.Arguments, m.Sensitive)
 	return o
 }
 

@@ -146,7 +146,7 @@ func (d *decision) openChild(o Opened, err error) bool {
 
 func (d *decision) endWorkflow(c *Call, r *run) bool {
 	m := d.manifest(c)
-	o := checked(wire.Outcome{Result: skill.OK(wire.JSON(r.Outputs))}, m)
+	o := checked(wire.Outcome{Result: skill.OK(wire.JSON(r.Outputs))}, c, m)
 	if o.Status != skill.StatusOK {
 		return d.finish(c, o)
 	}

@@ -1,4 +1,5 @@
-package executor
+// Package redact takes a manifest's sensitive values out of a call's result.
+package redact
 
 import (
 	"cmp"
@@ -17,17 +18,17 @@ import (
 // minSecretBytes keeps a value such as 1 from being hidden in every number of a sentence.
 const minSecretBytes = 3
 
-// mask hides the sensitive fields of a result, and the values of those and of the sensitive
+// Result hides the sensitive fields of a result, and the values of those and of the sensitive
 // arguments wherever its words or next_context repeat them.
-func (s *Skill) mask(result skill.Result, arguments json.RawMessage) skill.Result {
-	if len(s.Sensitive) == 0 {
+func Result(result skill.Result, arguments json.RawMessage, paths []string) skill.Result {
+	if len(paths) == 0 {
 		return result
 	}
 	found := secrets{}
-	found.mask(arguments, s.Sensitive)
-	result.Data = found.mask(result.Data, s.Sensitive)
+	found.mask(arguments, paths)
+	result.Data = found.mask(result.Data, paths)
 	if result.NextContext != nil {
-		masked := gjson.ParseBytes(found.mask(wire.JSON(result.NextContext), s.Sensitive))
+		masked := gjson.ParseBytes(found.mask(wire.JSON(result.NextContext), paths))
 		result.NextContext = map[string]json.RawMessage{}
 		for name, value := range masked.Map() {
 			result.NextContext[name] = json.RawMessage(value.Raw)
@@ -41,9 +42,9 @@ func (s *Skill) mask(result skill.Result, arguments json.RawMessage) skill.Resul
 	return result
 }
 
-// maskText hides the values of the sensitive arguments in text.
-func (s *Skill) maskText(text string, arguments json.RawMessage) string {
-	return s.mask(skill.Result{Message: text}, arguments).Message
+// Text hides the values of the sensitive arguments in text.
+func Text(text string, arguments json.RawMessage, paths []string) string {
+	return Result(skill.Result{Message: text}, arguments, paths).Message
 }
 
 // secrets are the values that masking has taken out.
