@@ -71,7 +71,10 @@ func (e *endpoint) refusal(ctx context.Context, call *skill.Call, response *http
 	message := fmt.Sprintf("the service answered %d %s", response.StatusCode, http.StatusText(response.StatusCode))
 	switch {
 	case code.Fault():
-		e.Log.WarnContext(ctx, message, "call", call.Context.CallID, "body", cut(e.vars.loggable(string(body)), maxMessageBytes))
+		log := e.logOf(call)
+		log.WarnContext(ctx, message)
+		// An error page often quotes the request.
+		log.DebugContext(ctx, message, "body", cut(e.vars.loggable(string(body)), maxMessageBytes))
 	case code == skill.InputInvalid && json.Valid(body):
 		message += ": " + string(body) // the model needs it to correct the arguments
 	}

@@ -154,3 +154,18 @@ func TestHTTPWithNoConnectionDidNothing(t *testing.T) {
 		t.Errorf("the key was disclosed: %s", said)
 	}
 }
+
+func TestHTTPLogsAFailureWithItsIDsAndWithoutItsBody(t *testing.T) {
+	f, _ := serve(t, skill.HTTP{URL: "${BASE}"}, func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, "cannot write to ann", http.StatusInternalServerError)
+	})
+	call, trace := newCall(`{}`), strings.Repeat("ab", 16)
+	call.Context.TraceParent, call.Context.SessionID, call.Context.CallID = "00-"+trace+"-00f067aa0ba902b7-01", "s7", "c9"
+	wantCode(t, f.open(t).Run(t.Context(), call), skill.ExecutionFailed)
+	for _, want := range []string{"answered 500", "trace_id=" + trace, "session=s7", "call=c9"} {
+		f.log.await(t, want)
+	}
+	if log := f.log.String(); strings.Contains(log, "to ann") {
+		t.Errorf("the log holds the body: %s", log)
+	}
+}

@@ -130,7 +130,7 @@ func (p *process) report(m message, call *skill.Call) {
 	vars := p.program.vars
 	if m.Checkpoint != nil {
 		if err := call.Checkpoint(m.Checkpoint); err != nil {
-			p.program.Log.Warn("a checkpoint was not stored", "call", call.Context.CallID, "cause", vars.loggable(err))
+			p.program.logOf(call).Warn("a checkpoint was not stored", "cause", vars.loggable(err))
 		}
 	}
 	if m.Progress != nil {

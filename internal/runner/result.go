@@ -5,9 +5,12 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"log/slog"
 	"strings"
 
 	"github.com/skillbus/skillbus/internal/jsonpath"
+	"github.com/skillbus/skillbus/internal/telemetry"
+	"github.com/skillbus/skillbus/internal/wire"
 	"github.com/skillbus/skillbus/skill"
 )
 
@@ -27,12 +30,18 @@ func interrupted(ctx context.Context) skill.Result {
 	return skill.Failure(skill.Cancelled, "the call was cancelled")
 }
 
+// logOf is the log for lines about a call.
+func (s *setup) logOf(call *skill.Call) *slog.Logger {
+	c := &call.Context
+	return s.Log.With(append(telemetry.About(wire.Session{App: c.App, ID: c.SessionID}, c.RequestID, c.TraceParent), "call", c.CallID)...)
+}
+
 // fail gives the model the message and the log the cause. Once ctx has ended, that is the cause.
 func (s *setup) fail(ctx context.Context, call *skill.Call, code skill.Code, message string, cause any) skill.Result {
 	if ctx.Err() != nil {
 		return interrupted(ctx)
 	}
-	s.Log.Warn(message, "call", call.Context.CallID, "cause", s.vars.loggable(cause))
+	s.logOf(call).Warn(message, "cause", s.vars.loggable(cause))
 	return skill.Failure(code, "%s", message)
 }
 
