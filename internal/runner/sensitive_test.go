@@ -28,7 +28,7 @@ func TestSensitiveArgumentsStayOutOfTheLog(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			var log bytes.Buffer
 			loaded, err := Open(t.Context(), skill.Manifest{Name: "pay", Sensitive: []string{"cards.number", "code"}, Run: run},
-				Options{Builtins: []skill.Builtin{quoting}, Log: slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{
+				Options{Builtins: []skill.Builtin{quoting}, Log: slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug,
 					ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
 						if a.Key == slog.TimeKey {
 							return slog.Attr{}
