@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/skillbus/skillbus/event"
 	"github.com/skillbus/skillbus/internal/bus"
@@ -55,6 +56,8 @@ func (w world) carry(ctx context.Context, command session.Command) error {
 		return w.Bus.Alert(ctx, c.Call, event.Alert{Kind: event.AlertHandoff, Skill: c.Skill,
 			App: w.id.App, Session: w.id.ID, Request: c.Request, Call: c.Call,
 			Message: c.Skill + " is unavailable, and the user was told that a person will follow up"})
+	case session.Settle:
+		return w.settle(ctx, c)
 	case session.Erase:
 		return w.erase(ctx, c.After)
 	case session.Complain:
@@ -78,6 +81,56 @@ func (w world) stopCall(ctx context.Context, c session.Stop) error {
 		interrupt()
 	}
 	return nil
+}
+
+// settle puts a pending call's outcome in its claim, where equal calls find it. It then sends the
+// call again, so that a skill worker, finding it ended, settles the mark before the claim expires.
+func (w world) settle(ctx context.Context, s session.Settle) error {
+	m, err := w.Bus.Journal.Next(ctx, bus.Journal.Of(w.id), s.After)
+	if errors.Is(err, bus.ErrNotFound) {
+		return nil // erased meanwhile
+	}
+	if err != nil {
+		return err
+	}
+	entry, err := w.store.Journal.Decode(ctx, w.id, m.Sequence, m.Data)
+	if err != nil {
+		return err
+	}
+	for _, f := range entry.Facts {
+		if f.Settled == nil || f.Settled.Call.ID != s.Call {
+			continue
+		}
+		call := f.Settled.Call
+		if claim, err := w.endClaim(ctx, call.Claim, f.Settled.Outcome); err != nil || claim.Owner == "" { // or erased
+			return err
+		}
+		call.Dispatch, call.Sender, call.StartBy = call.Dispatch+1, w.Bus.ID, wire.Now().Add(time.Hour)
+		write, err := w.Bus.StartCall(&call)
+		if err == nil {
+			_, err = write.Wait(ctx)
+		}
+		return err
+	}
+	return nil
+}
+
+// endClaim gives a claim an outcome unless it has a final one, and returns the claim that then stands.
+func (w world) endClaim(ctx context.Context, name string, o wire.Outcome) (bus.Claim, error) {
+	const envelopeBytes = 2 << 10
+	if len(wire.JSON(o)) > w.Bus.MaxBody()-envelopeBytes {
+		o = wire.Failure(skill.AlreadyDone, "the same call was made before, and its result is too large to repeat")
+	}
+	for {
+		claim, err := w.Bus.ReadClaim(ctx, w.id, name)
+		if err != nil || claim.Outcome != nil && claim.Outcome.Status != skill.StatusPending {
+			return claim, err
+		}
+		claim, err = w.Bus.WriteClaim(ctx, w.id, name, bus.Claim{Outcome: &o, Revision: claim.Revision})
+		if !errors.Is(err, bus.ErrConflict) {
+			return claim, err
+		}
+	}
 }
 
 // recall announces a stored reply again, without storing it again.

@@ -149,3 +149,24 @@ func TestACompletionsWordsAreMasked(t *testing.T) {
 		b.Shows(b.Await(id, event.Reply, "a"), "saw *** and ***")
 	}
 }
+
+func TestAPendingCallsEndReachesItsMark(t *testing.T) {
+	b := newBed(t)
+	pay := b.Skill("pay", "side_effects: write\napproval: none\nonce_per: [text]", pending)
+	b.Deploy("", pay)
+	request := event.Request{ID: "a", Skill: "pay", Arguments: []byte(`{"text":"x"}`)}
+	complete := func(id string, result skill.Result) {
+		b.Submit(id, request)
+		b.Must(b.Session(id).Complete(b.Ctx, b.Await(id, event.CallStarted, "a").Calls[0].ID, result))
+		b.Await(id, event.Reply, "a")
+	}
+	complete("declined", skill.Failure("declined", "no funds"))
+	complete("paid", skill.OK([]byte(`"receipt"`)))
+	b.Until(func() error { // with no equal call to prompt it
+		_, err := b.Bus.Once.Last(b.Ctx, bus.Once.Subject(b.App, "paid", "*"))
+		return err
+	})
+	if reply := b.Ask("again", request); string(reply.Data) != `"receipt"` || pay.Runs.Load() != 2 {
+		t.Errorf("%d runs before %s", pay.Runs.Load(), wire.JSON(reply))
+	}
+}

@@ -100,10 +100,14 @@ func (m *mark) look() (*wire.Outcome, error) {
 		case err != nil:
 		case first.Owner == "": // expired or erased, so nobody can say that it did nothing
 			err = m.write(markKept)
-		case first.Outcome != nil:
+		case first.Outcome != nil && first.Outcome.Status != skill.StatusPending:
 			err = m.settle(*first.Outcome)
+		case first.Outcome != nil && time.Since(j.msg.Time) > longWait: // it may stay so for days
+			return alreadyDone("the same call was made before and is still pending"), nil
 		case j.Expired(wire.Now()):
 			return alreadyDone("the same call was made before and is still running"), nil
+		case first.Outcome != nil:
+			err = shortly // its end may be on the way to the claim
 		default:
 			err = later(min(max(time.Since(m.stored.At.Time())/2, 50*time.Millisecond), 2*time.Second))
 		}
@@ -167,7 +171,7 @@ func (m *mark) settleOwn(o wire.Outcome) error {
 func (m *mark) settle(o wire.Outcome) error {
 	switch {
 	case o.Status == skill.StatusPending:
-		o = *alreadyDone("the same call was made before and was left pending")
+		return nil // its session will put the final outcome in the claim
 	case o.Status == skill.StatusError && o.Code != skill.OutcomeUnknown && o.Code != skill.OutputInvalid && o.Code != skill.AlreadyDone:
 		m.stored = storedMark{}
 		return m.write(markFree)

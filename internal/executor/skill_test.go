@@ -41,7 +41,7 @@ func TestWhatIsRetriedAndHowItEnds(t *testing.T) {
 		"a keyed write recovers":             {keyed, []skill.Code{timeout, failed}, "", 3},
 		"a keyed write may have happened":    {keyed, []skill.Code{timeout, unavailable, unavailable}, unknown, 3},
 		"a keyed write is then locked out":   {keyed, []skill.Code{timeout, skill.Forbidden}, unknown, 2},
-		"a refused retry proves nothing":     {keyed, []skill.Code{timeout, "declined"}, skill.OutcomeUnknown, 2},
+		"a refused retry proves nothing":     {keyed, []skill.Code{timeout, "declined"}, unknown, 2},
 		"an unknown outcome is final":        {keyed, []skill.Code{unknown}, unknown, 1},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -79,6 +79,8 @@ func (s *State) apply(r *Record, f *Fact) {
 		s.Call(f.Progressed.Call).ProgressAt = f.Progressed.At
 	case f.HandedOff != nil:
 		s.Handoffs = append(s.Handoffs[max(len(s.Handoffs)-MaxRoundCalls, 0):], *f.HandedOff)
+	case f.Settled != nil:
+		s.Settlements = append(s.Settlements[max(len(s.Settlements)-MaxRoundCalls, 0):], Settlement{f.Settled.Call.ID, r.Prev, r.Carrier})
 	case f.Erasing:
 		s.Erasing = true
 	case f.Checkpoint != nil:

@@ -168,6 +168,7 @@ func (d *decision) send(c *Call, m *skill.Manifest, canary bool) {
 		ch.Plan = &Plan{Steps: m.Run.Steps, Reply: m.Run.Reply}
 	} else {
 		terms.Effectful = c.Terms.Effectful || m.Effectful()
+		terms.Once = len(m.OncePer) > 0
 		if m.CancelPolicy != skill.CancelDiscard {
 			terms.Cancel = m.CancelPolicy
 		}

@@ -32,6 +32,8 @@ type (
 	Recall struct{ After uint64 }
 	// Alert tells operators of a handoff.
 	Alert Handoff
+	// Settle tells a once_per mark how its pending call ended.
+	Settle Settlement
 	// Erase removes from every store what precedes the tombstone, which follows the sequence After.
 	Erase struct{ After uint64 }
 	// Complain logs a message that was unusable and that no reply can answer.
@@ -45,6 +47,7 @@ func (ClearTimer) command() {}
 func (Nudge) command()      {}
 func (Recall) command()     {}
 func (Alert) command()      {}
+func (Settle) command()     {}
 func (Erase) command()      {}
 func (Complain) command()   {}
 
@@ -58,6 +61,11 @@ func (s *State) Owed(session wire.Session, key string) (commands []Command) {
 	for _, h := range s.Handoffs {
 		if h.Cause == key {
 			commands = append(commands, Alert(h))
+		}
+	}
+	for _, each := range s.Settlements {
+		if each.Cause == key {
+			commands = append(commands, Settle(each))
 		}
 	}
 	if s.Tombstone != nil && s.Tombstone.Cause == key {

@@ -98,7 +98,7 @@ func (a Alarm) decide(d *decision) {
 	case c.Phase == Approving:
 		d.settleApproval(c, false, nil, "nobody answered in time")
 	case c.Phase == Pending:
-		d.conclude(c, unfinished(c, skill.Timeout, "was left pending and not completed in time"))
+		d.endPending(c, unfinished(c, skill.Timeout, "was left pending and not completed in time"))
 	}
 }
 
@@ -145,7 +145,7 @@ func (d *decision) complete(c *Call, control *event.Control) {
 		d.fact(Fact{Completed: &Change{Call: c.ID, Outcome: &o}})
 	default:
 		d.do(ClearTimer{Call: c.ID})
-		d.conclude(c, o)
+		d.endPending(c, o)
 	}
 }
 

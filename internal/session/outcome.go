@@ -45,13 +45,25 @@ func (d *decision) redirect(c *Call) {
 func (d *decision) pend(c *Call) {
 	switch {
 	case c.Outcome != nil:
-		d.conclude(c, *c.Outcome)
+		d.endPending(c, *c.Outcome)
 	case c.Stopping:
-		d.conclude(c, unfinished(c, skill.Cancelled, "was cancelled while it was pending"))
+		d.endPending(c, unfinished(c, skill.Cancelled, "was cancelled while it was pending"))
 	default:
 		m := d.manifest(c)
 		d.change(c, Change{Phase: Pending, Until: d.record.At.Add(cmp.Or(m.PendingTimeout.Duration(), defaultApprovalWait))})
 	}
+}
+
+// endPending concludes a call that its skill left pending. No skill worker has seen the outcome,
+// so a once_per mark must be told of it. An erased session's marks are kept anyway.
+func (d *decision) endPending(c *Call, o wire.Outcome) {
+	if c.Terms.Once && !d.Erasing {
+		sent := d.outgoing(d.env.Session(), c)
+		d.fact(Fact{Settled: &Settled{Outcome: o, Call: wire.Call{Session: sent.Session, Request: sent.Request, ID: c.ID,
+			Dispatch: c.Dispatch, Skill: c.Skill, Version: c.Version, Arguments: c.Arguments, Claim: cmp.Or(sent.Claim, c.ID)}}})
+		d.do(Settle(d.Settlements[len(d.Settlements)-1]))
+	}
+	d.conclude(c, o)
 }
 
 // conclude decides what follows from the outcome of a call's own run.
@@ -206,7 +218,7 @@ func (d *decision) stop(c *Call) {
 		d.abandon(c, cancelled)
 	case Pending:
 		d.do(ClearTimer{Call: c.ID})
-		d.conclude(c, unfinished(c, skill.Cancelled, "was cancelled while it was pending"))
+		d.endPending(c, unfinished(c, skill.Cancelled, "was cancelled while it was pending"))
 	case Sent:
 		commands := d.awaiting(d.env.Session(), c)
 		if c.Terms.Effectful || c.Terms.Cancel != "" {

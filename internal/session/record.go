@@ -70,6 +70,7 @@ type Fact struct {
 	Completed  *Change     `json:"completed,omitempty"`
 	Progressed *Progressed `json:"progressed,omitempty"`
 	HandedOff  *Handoff    `json:"handed_off,omitempty"`
+	Settled    *Settled    `json:"settled,omitempty"`
 
 	// Released changes nothing. See [Release].
 	Released   bool        `json:"released,omitempty"`
@@ -129,6 +130,12 @@ type Change struct {
 type Progressed struct {
 	Call string       `json:"call"`
 	At   wire.Instant `json:"at"`
+}
+
+// Settled is how a pending once_per call ended. Call holds enough to find its claim and its mark.
+type Settled struct {
+	Call    wire.Call    `json:"call"`
+	Outcome wire.Outcome `json:"outcome"`
 }
 
 // Feedback rates the reply that follows the sequence After.

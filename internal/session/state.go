@@ -44,9 +44,10 @@ type State struct {
 	Summary string                     `json:"summary,omitempty"`
 	Values  map[string]json.RawMessage `json:"values,omitempty"`
 
-	Handoffs  []Handoff  `json:"handoffs,omitempty"`
-	Erasing   bool       `json:"erasing,omitempty"`
-	Tombstone *Tombstone `json:"tombstone,omitempty"`
+	Handoffs    []Handoff    `json:"handoffs,omitempty"`
+	Settlements []Settlement `json:"settlements,omitempty"`
+	Erasing     bool         `json:"erasing,omitempty"`
+	Tombstone   *Tombstone   `json:"tombstone,omitempty"`
 }
 
 // Base locates a checkpoint: it is the session's first record after the sequence After.
@@ -213,7 +214,9 @@ type Terms struct {
 	// Cancel is empty for discard.
 	Cancel skill.CancelPolicy `json:"cancel,omitempty"`
 	// Rerun is set on a harmless call to a canary, which the stable version runs again if it fails.
-	Rerun          bool `json:"rerun,omitempty"`
+	Rerun bool `json:"rerun,omitempty"`
+	// Once is set for a skill with once_per.
+	Once           bool `json:"once,omitempty"`
 	ContextTurns   int  `json:"context_turns,omitempty"`
 	ContextSummary bool `json:"context_summary,omitempty"`
 }
@@ -232,6 +235,13 @@ type Handoff struct {
 	Cause   string `json:"cause,omitempty"`
 }
 
+// Settlement locates a call's [Settled] fact: it is in the session's first record after the sequence After.
+type Settlement struct {
+	Call  string `json:"call"`
+	After uint64 `json:"after"`
+	Cause string `json:"cause,omitempty"`
+}
+
 // Tombstone is all that is left of an erased session. It follows the sequence After.
 type Tombstone struct {
 	After uint64 `json:"after"`
@@ -244,6 +254,7 @@ func (s *State) clone() *State {
 	next := *s
 	next.Recent, next.Queue = slices.Clip(s.Recent), slices.Clip(s.Queue)
 	next.History, next.Handoffs = slices.Clip(s.History), slices.Clip(s.Handoffs)
+	next.Settlements = slices.Clip(s.Settlements)
 	if s.Turn != nil {
 		t := *s.Turn
 		t.Messages, t.Found, t.Round = slices.Clip(t.Messages), slices.Clip(t.Found), slices.Clip(t.Round)

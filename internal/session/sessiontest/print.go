@@ -44,6 +44,8 @@ func (p *Player) printCommands(commands []session.Command) {
 			p.print("recall the reply after record", c.After)
 		case session.Alert:
 			p.print("alert of the handoff of", c.Call)
+		case session.Settle:
+			p.print("settle the mark of", c.Call)
 		case session.Erase:
 			p.print("erase through record", c.After)
 		case session.Complain:

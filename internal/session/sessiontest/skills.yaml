@@ -29,6 +29,8 @@ input_schema: {type: object, properties: {amount: {type: integer}, card: {type: 
 ---
 {name: notify, version: 3.0.0, run: {steps: [{id: only, skill: upsert}]}}
 ---
+{name: ticket, approval: none, once_per: [n], input_schema: {type: object, properties: {n: {type: integer}}}}
+---
 {name: upsert, approval: none, idempotent: true}
 ---
 {name: book, approval: none, cancel_policy: rollback, rollback_skill: release}

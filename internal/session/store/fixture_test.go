@@ -27,7 +27,7 @@ chat {"id":"gone","message":"Forget this."}
 control {"action":"erase"}
 ` + strings.Repeat("chat Hello\nsay Hello.\n", 32) + `
 chat {"id":"r1","message":"Refund me.","user":{"id":"u1","roles":["hr"],"attributes":{"tier":2}},"metadata":{"k":1}}
-call payout; flaky; lookup {"order":7}
+call payout; flaky; lookup {"order":7}; ticket {"n":1}
 release
 control {"action":"approve","call":"$payout","by":{"id":"u2"}}
 control {"action":"approve","call":"$payout","by":{"id":"u3","roles":["supervisor"]}}
@@ -36,6 +36,8 @@ error $flaky timeout
 error $lookup2 timeout
 control {"action":"complete","call":"$lookup","result":{"status":"ok","data":"é <b>","summary":"Found","next_context":{"order":7}}}
 report $lookup {"status":"pending"}
+report $ticket {"status":"pending"}
+alarm $ticket
 say Done.
 control {"action":"feedback","request":"r1","score":0.5,"reason":"slow"}
 batch {"id":"r2","message":"Export it."}
