@@ -92,9 +92,15 @@ func (d *decision) settleApproval(c *Call, approved bool, by *event.User, reason
 	d.change(c, Change{Phase: Ready})
 }
 
+// Awaits reports whether the alarm would end a wait.
+func (s *State) Awaits(a Alarm) bool {
+	c := s.Call(a.Call)
+	return c != nil && c.Until == a.At && (c.Phase == Approving || c.Phase == Pending)
+}
+
 func (a Alarm) decide(d *decision) {
 	switch c := d.Call(a.Call); {
-	case c == nil || c.Until != a.At:
+	case !d.Awaits(a):
 	case c.Phase == Approving:
 		d.settleApproval(c, false, nil, "nobody answered in time")
 	case c.Phase == Pending:

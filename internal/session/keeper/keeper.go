@@ -113,7 +113,38 @@ func (k *Keeper) Take(ctx context.Context, d Delivery) error {
 			inputs = nil
 		}
 	}
+	if a, ok := d.Input().(session.Alarm); ok {
+		if err := k.admitInTime(ctx, h, a); err != nil {
+			return k.Abandon(err)
+		}
+	}
 	return k.settle(ctx, k.commit(ctx, h.key, inputs...))
+}
+
+// admitInTime keeps an alarm from overtaking an answer that was stored before its time.
+func (k *Keeper) admitInTime(ctx context.Context, h *hold, a session.Alarm) error {
+	if err := k.load(ctx); err != nil {
+		return err
+	}
+	// Once the wait is over, another holder may have acknowledged h, which can then carry nothing more.
+	waiting := func() bool { return k.state.Awaits(a) }
+	for after := uint64(0); waiting(); {
+		after = max(after, k.state.LastAdmitted(session.ChatLane, k.world.Born(session.ChatLane)))
+		next, err := k.world.Next(ctx, session.ChatLane, after, 0)
+		if err != nil || next == nil || next.At > a.At {
+			return err
+		}
+		if err := k.admitBatchWhile(ctx, h, *next, waiting); err != nil || !waiting() {
+			return err
+		}
+		step := k.state.Decide(k.world.Env(), h.key, *next)
+		if step.Record == nil { // it changes nothing, and is left to its own holder
+			after = next.Seq
+		} else if _, err := k.store(ctx, step); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // clockSlack allows for the batch stream and the inbox being on servers whose clocks differ.
@@ -146,6 +177,10 @@ var errStreamRemade = errors.New("the batch stream was made anew while it was be
 
 // admitBatchBefore keeps a control message from overtaking the batch request that it is about.
 func (k *Keeper) admitBatchBefore(ctx context.Context, h *hold, m session.Message) error {
+	return k.admitBatchWhile(ctx, h, m, func() bool { return true })
+}
+
+func (k *Keeper) admitBatchWhile(ctx context.Context, h *hold, m session.Message, carries func() bool) error {
 	if !m.Control {
 		return nil
 	}
@@ -157,7 +192,7 @@ func (k *Keeper) admitBatchBefore(ctx context.Context, h *hold, m session.Messag
 		until = m.At // a later request must outlive the erasure
 	}
 	// Once m is admitted, another holder may have acknowledged h, which can then carry nothing more.
-	for k.state.LastAdmitted(m.Lane, m.Born) < m.Seq {
+	for carries() && k.state.LastAdmitted(m.Lane, m.Born) < m.Seq {
 		after := k.state.LastAdmitted(session.BatchLane, k.world.Born(session.BatchLane))
 		next, err := k.world.Next(ctx, session.BatchLane, after, 0)
 		if err != nil || next == nil || next.At > until {
