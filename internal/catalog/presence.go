@@ -15,7 +15,8 @@ type Presence struct {
 	Agent bool   `json:"agent,omitempty"`
 	// Serves lists the skill versions that the worker takes calls for, each as a [Ref].
 	Serves []string `json:"serves,omitempty"`
-	// Broken lists those whose breaker is open on this worker.
+	// Broken lists those whose breaker is open on this worker, and the versions that it holds back,
+	// and so does not serve, for a missing dependency.
 	Broken []string `json:"broken,omitempty"`
 }
 

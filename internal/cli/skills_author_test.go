@@ -68,7 +68,10 @@ func TestAuthorToolsFailCI(t *testing.T) {
 	offline(t, "lint", sum, "--strict", "--json").exits(1, `"rule":"wording"`)
 	offline(t, "lint", filepath.Join(dir, "absent")).exits(1, "1 error")
 	offline(t, "test", sum, "--json").exits(1, `"status":"failed"`)
-	offline(t, "drill", "sum", "--skills", sum).exits(0, "sum: service_unavailable after 3 attempts")
+	drill := offline(t, "drill", "sum", "--skills", sum)
+	if drill.exits(0, "sum: service_unavailable after 3 attempts"); strings.Contains(drill.err.String(), "WARN") {
+		t.Errorf("the drill logged its own failure:\n%s", drill.err.String())
+	}
 	offline(t, "drill", "sum", "--skills", sum, "--message", "1+1", "--json").exits(1, `"reached":false`, "was not called")
 	offline(t, "drill", "sun", "--skills", sum).exits(1, "did you mean sum?")
 

@@ -66,7 +66,11 @@ func (c *skillsDrill) Run(ctx context.Context, console *launch.Console, root *ro
 	if err != nil {
 		return err
 	}
-	story, err := rehearse.Drill{Sources: root.rehearsal(console, c.Skills), Config: settings, Agent: c.Agent,
+	quiet := *root
+	if quiet.LogLevel == slog.LevelInfo {
+		quiet.LogLevel = slog.LevelError // the failure is the drill's own doing, and the story tells of it
+	}
+	story, err := rehearse.Drill{Sources: quiet.rehearsal(console, c.Skills), Config: settings, Agent: c.Agent,
 		Skill: c.Name, Code: skill.Code(c.Code), Message: c.Message}.Run(ctx)
 	if err != nil {
 		return err

@@ -80,7 +80,7 @@ func describeShadow(r *shadow.Report) string {
 		line("Agreement", "%s: %d agreed, %d differed", percent(r.Agreement), r.Agreed, r.Differed)
 		line("Fields", "%s", tallies(r.Fields))
 	}
-	if r.Offered+r.ModelErrors > 0 {
+	if r.Offered+r.Missed+r.ModelErrors > 0 {
 		line("Triggered", "%s: %d of the %d turns in which it was offered; missed %d", percent(r.TriggerRate), r.Triggered, r.Offered, r.Missed)
 		line("Displaced", "%s", tallies(r.Displaced))
 		line("Tokens", "%d, with %s", r.Tokens, count(int(r.ModelErrors), "failed side request"))

@@ -26,7 +26,7 @@ function show(r) {
       ? h(".row", h("span", badge("shadow"), ` on ${percent(r.sample / 100)} of traffic`, r.skipped > 0 && `; ${number(r.skipped)} skipped to spare live traffic`),
         h(".actions", button("Replay recent calls", () => replay(r)), sample(r), canary(r), promote(r)))
       : notice("good", `This version is ${r.stage}`, "Below is what was recorded while it was in shadow."),
-    r.calls + r.offered + r.model_errors === 0 ? empty("Nothing is recorded yet", "The report fills as requests come in. Send some from the ", h("a", { href: "#/playground" }, "playground"), ".") : [
+    r.calls + r.offered + r.missed + r.model_errors === 0 ? empty("Nothing is recorded yet", "The report fills as requests come in. Send some from the ", h("a", { href: "#/playground" }, "playground"), ".") : [
       h(".tiles", tile("Calls", number(r.calls), `${number(r.executed)} ran, ${number(r.calls - r.executed)} only checked`),
         compared > 0 && tile("Agreement", percent(r.agreement), `${number(r.agreed)} agreed, ${number(r.differed)} differed`),
         r.offered > 0 && tile("Chosen", percent(r.trigger_rate), `${number(r.triggered)} of ${count(r.offered, "turn")}${r.tokens ? `, ${count(r.tokens, "token")}` : ""}`),
