@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
+	"strings"
 	"unicode/utf8"
 )
 
@@ -17,11 +17,13 @@ const (
 	MaxHistory = 1000
 )
 
-var namePattern = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
+func notInName(r rune) bool {
+	return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '_' && r != '-'
+}
 
 // CheckName says why name cannot be an app or a session, as kind calls it.
 func CheckName(kind, name string) error {
-	if len(name) > 128 || !namePattern.MatchString(name) {
+	if name == "" || len(name) > 128 || strings.ContainsFunc(name, notInName) {
 		return fmt.Errorf("%s name %.40q must be 1 to 128 of A-Z, a-z, 0-9, _ and -", kind, name)
 	}
 	return nil

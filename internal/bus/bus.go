@@ -64,6 +64,7 @@ func Connect(ctx context.Context, o Options) (*Bus, error) {
 	log := cmp.Or(o.Log, slog.Default())
 	options := []nats.Option{
 		nats.Name(o.Name),
+		nats.SetCustomDialer(gatheringDialer{}),
 		nats.MaxReconnects(-1),
 		nats.IgnoreAuthErrorAbort(),
 		nats.ReconnectWait(200 * time.Millisecond),

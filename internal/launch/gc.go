@@ -7,8 +7,8 @@ import (
 	"runtime/metrics"
 )
 
-// gcHeadroom is the least garbage that may pile up between collections.
-const gcHeadroom = 24 << 20
+// The garbage that may pile up between collections is twice the live heap, within these bounds.
+const leastHeadroom, mostHeadroom = 24 << 20, 64 << 20
 
 // paceGC keeps a small heap from being collected all the time, and leaves a large one to Go's
 // default. Workers hold little and allocate much, so that is a tenth of their time. GOGC overrides it.
@@ -20,6 +20,7 @@ func paceGC() {
 	metrics.Read(scanned)
 	// Go collects at no less than 4 MB times the percentage, so a smaller heap counts as that.
 	live := max(scanned[0].Value.Uint64()+scanned[1].Value.Uint64(), 4<<20)
-	debug.SetGCPercent(int(max(100*gcHeadroom/live, 100)))
+	headroom := min(max(2*live, leastHeadroom), mostHeadroom)
+	debug.SetGCPercent(int(max(100*headroom/live, 100)))
 	runtime.AddCleanup(new([32]byte), func(struct{}) { paceGC() }, struct{}{}) // runs after the next collection
 }

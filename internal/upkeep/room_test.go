@@ -83,9 +83,14 @@ func TestAFullDiskRefusesRequestsAndFinishesTheRest(t *testing.T) {
 				}
 				return nil
 			})
-			// Requests keep coming, until not even their rejections are stored.
+			// Requests keep coming, until not even their rejections are stored. On a disk this small,
+			// large ones could fill all that is left between two looks at it.
 			bed.Until(func() error {
-				_, err := bed.Session("new").Ask(bed.Ctx, bulky)
+				request := bulky
+				if info, err := bed.Bus.Journal.Info(bed.Ctx, ""); err != nil || info.State.Bytes > limit*87/100 {
+					request.Metadata = nil
+				}
+				_, err := bed.Session("new").Ask(bed.Ctx, request)
 				if !errors.Is(err, client.ErrFull) || !strings.Contains(err.Error(), "storage is nearly full") {
 					return fmt.Errorf("a request gives the error %v", err) //nolint:errorlint // it may be nil
 				}

@@ -38,6 +38,13 @@ type heading struct {
 // Markdown would take the last line of front matter for a heading.
 var frontMatter = regexp.MustCompile(`\A---\n[\w-]+:(?s:.*?)\n---\n`)
 
+var image, link = regexp.MustCompile(`!\[[^]]*]\([^)]*\)`), regexp.MustCompile(`\[([^]]*)]\([^)]*\)`)
+
+// plain drops a title's badges and link targets, which would be repeated with every passage under it.
+func plain(title string) string {
+	return link.ReplaceAllString(image.ReplaceAllString(title, ""), "$1")
+}
+
 // shallow opens no block past maxNesting, since the parser's time grows with the square of the depth.
 type shallow struct{ parser.BlockParser }
 
@@ -70,7 +77,7 @@ func headings(source string) []heading {
 		if !strings.Contains(source[start:first], "#") {
 			_, after, _ = strings.Cut(after, "\n") // the row of = or - beneath
 		}
-		title := strings.Join(strings.Fields(string(h.Lines().Value(body))), " ")
+		title := strings.Join(strings.Fields(plain(string(h.Lines().Value(body)))), " ")
 		found = append(found, heading{title, h.Level, start, len(source) - len(after)})
 	}
 	return found

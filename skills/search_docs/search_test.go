@@ -61,7 +61,7 @@ func TestHandbook(t *testing.T) {
 }
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
-	const page = "---\ntitle: Rules\n---\nZoo\n===\n\n## Cats ##\n\n```sh\n# no heading\n```\nFeed the ocelot.\n"
+	const page = "---\ntitle: Rules\n---\nZoo\n===\n\n## [Cats](cats.md) [![new](new.svg)](log.md) ##\n\n```sh\n# no heading\n```\nFeed the ocelot.\n"
 	want := match{Line: 12, Heading: "Zoo > Cats", Snippet: "```sh\n# no heading\n```\nFeed the ocelot."}
 	windows := strings.ReplaceAll(page, "\n", "\r\n")
 	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows)
