@@ -2,11 +2,14 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
+	"net/http"
 	"strconv"
 
 	"github.com/skillbus/skillbus/internal/bus"
+	"github.com/skillbus/skillbus/internal/gateway"
 	"github.com/skillbus/skillbus/internal/inspect"
 	"github.com/skillbus/skillbus/internal/wire"
 )
@@ -26,6 +29,12 @@ func (b *bench) storedSessions(ctx context.Context) {
 					return err
 				}
 				return wantNewest(page, stored)
+			})
+			console := s.startGateway(ctx) + gateway.AdminPath
+			s.sample(ctx, name+": the console's list", func(ctx context.Context, _ int) error {
+				var page inspect.Page
+				body, err := fetch(ctx, http.MethodGet, console+"sessions", nil)
+				return cmp.Or(err, wire.Unmarshal(body, &page), wantNewest(page.Sessions, stored))
 			})
 			s.sample(ctx, name+": sessions show", func(ctx context.Context, i int) error {
 				var story inspect.Story
