@@ -21,7 +21,7 @@ const (
 	batchLinger = time.Minute
 )
 
-// actor is one session on this worker. It has a goroutine only while it has a job or asks the model.
+// actor is one session on this worker. It has a goroutine only while it has a job, and another while it asks the model.
 type actor struct {
 	*worker
 	id     wire.Session
@@ -42,10 +42,8 @@ type actor struct {
 
 // thought is a question to the model.
 type thought struct {
-	state   *session.State
-	ctx     context.Context
-	cancel  context.CancelFunc
-	started bool
+	state  *session.State
+	cancel context.CancelFunc
 }
 
 func newActor(w *worker, id wire.Session) *actor {
@@ -55,43 +53,33 @@ func newActor(w *worker, id wire.Session) *actor {
 	return a
 }
 
-// run does the actor's jobs. When they run out and a question is open, the same goroutine asks
-// the model, and any job that comes meanwhile gets a new one.
 func (a *actor) run() {
 	stack.Grow()
-	for {
-		t := a.thought
-		due := t != nil && !t.started
-		if due {
-			t.started = true
-		}
-		if j := a.sessions.next(a); j != nil {
-			if due {
-				t.started = false
-			}
-			a.do(j)
-		} else if !due || !a.sessions.resume(a, a.ask(t)) {
-			return
-		}
+	for j := a.sessions.next(a); j != nil; j = a.sessions.next(a) {
+		a.do(j)
 	}
 }
 
-// ask is not the actor's goroutine while it runs, so it touches none of the actor's state.
-func (a *actor) ask(t *thought) (j job) {
+// ask runs beside the actor's jobs, so it touches none of the actor's state.
+func (a *actor) ask(ctx context.Context, t *thought) {
+	stack.Grow()
+	var answer *session.Answer
 	defer func() {
+		var err error
 		if p := recover(); p != nil {
-			err := panicked(p)
-			j = func(a *actor) error { return a.keeper.Abandon(err) }
+			err = panicked(p)
 		}
+		a.sessions.postIfActive(a.id, func(a *actor) error {
+			if a.thought != t {
+				return nil
+			}
+			if a.endThought(); err != nil {
+				return a.keeper.Abandon(err)
+			}
+			return a.keeper.Answer(a.working, *answer)
+		})
 	}()
-	answer := a.monitor.Think(t.ctx, a.id, t.state, a.thinker.Think)
-	return func(a *actor) error {
-		if a.thought != t {
-			return nil
-		}
-		a.endThought()
-		return a.keeper.Answer(a.working, answer)
-	}
+	answer = a.monitor.Think(ctx, a.id, t.state, a.thinker.Think)
 }
 
 var errPanic = errors.New("a bug in skillbus")
@@ -137,8 +125,9 @@ func (a *actor) tendThought(state *session.State) {
 		return
 	}
 	if a.thought == nil {
-		a.thought = &thought{state: state}
-		a.thought.ctx, a.thought.cancel = context.WithCancel(context.Background())
+		ctx, cancel := context.WithCancel(context.Background())
+		a.thought = &thought{state, cancel}
+		go a.ask(ctx, a.thought)
 	}
 	if state.Turn.Cancelled {
 		a.thought.cancel() // the answer then brings the text so far

@@ -59,8 +59,8 @@ func (s *sessions) enqueue(a *actor, j job) {
 	}
 }
 
-// next returns the actor's next job. With none it returns nil, and the goroutine that asked is
-// no longer the actor's. An actor that also holds nothing is dropped.
+// next returns the actor's next job. With none it returns nil, and its goroutine must end.
+// An actor that also holds nothing is dropped.
 func (s *sessions) next(a *actor) job {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -75,19 +75,6 @@ func (s *sessions) next(a *actor) job {
 		s.alive.Done()
 	}
 	return nil
-}
-
-// resume posts a job from a goroutine that can run it, and reports whether that goroutine is now the actor's.
-func (s *sessions) resume(a *actor, j job) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.actors[a.id] != a {
-		return false
-	}
-	a.jobs = append(a.jobs, j)
-	idle := !a.running
-	a.running = true
-	return idle
 }
 
 // stopAll has every actor give back what it holds, and waits for that.

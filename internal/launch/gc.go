@@ -8,10 +8,11 @@ import (
 )
 
 // The garbage that may pile up between collections is twice the live heap, within these bounds.
-const leastHeadroom, mostHeadroom = 24 << 20, 64 << 20
+const leastHeadroom, mostHeadroom = 24 << 20, 48 << 20
 
-// paceGC keeps a small heap from being collected all the time, and leaves a large one to Go's
-// default. Workers hold little and allocate much, so that is a tenth of their time. GOGC overrides it.
+// paceGC keeps a small heap from being collected all the time, and a large one from doubling.
+// A worker's heap is large only while thousands of turns wait for the model, when it has time to
+// spare. GOGC overrides this.
 func paceGC() {
 	if os.Getenv("GOGC") != "" {
 		return
@@ -21,6 +22,6 @@ func paceGC() {
 	// Go collects at no less than 4 MB times the percentage, so a smaller heap counts as that.
 	live := max(scanned[0].Value.Uint64()+scanned[1].Value.Uint64(), 4<<20)
 	headroom := min(max(2*live, leastHeadroom), mostHeadroom)
-	debug.SetGCPercent(int(max(100*headroom/live, 100)))
+	debug.SetGCPercent(int(max(100*headroom/live, 20)))
 	runtime.AddCleanup(new([32]byte), func(struct{}) { paceGC() }, struct{}{}) // runs after the next collection
 }

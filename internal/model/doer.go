@@ -50,6 +50,7 @@ func newDoer(e Endpoint, user *url.Userinfo) *doer {
 			ForceAttemptHTTP2:   true,
 			HTTP2:               &http.HTTP2Config{SendPingTimeout: 30 * time.Second}, // finds a dead shared connection
 			MaxIdleConnsPerHost: maxIdleConns,
+			ReadBufferSize:      1 << 10, // each waiting turn holds one, and a larger body passes it by
 			IdleConnTimeout:     90 * time.Second,
 		},
 		headers: http.Header{},

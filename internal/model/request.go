@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	quick "github.com/segmentio/encoding/json"
 	"github.com/tidwall/gjson"
 
 	"github.com/skillbus/skillbus/internal/model/chat"
@@ -156,4 +157,4 @@ func trimComma(b []byte) []byte {
 	return b
 }
 
-func appendString(b []byte, s string) []byte { return gjson.AppendJSONString(b, s) }
+func appendString(b []byte, s string) []byte { return quick.AppendEscape(b, s, 0) }

@@ -196,7 +196,7 @@ func BenchmarkTurn(b *testing.B) {
 				a.TraceParent(nil)
 				a.Appended(id, state, accepted, nil)
 				for range 2 {
-					a.Think(bed.Ctx, id, state, func(context.Context, wire.Session, *session.State) session.Answer { return session.Answer{} })
+					a.Think(bed.Ctx, id, state, func(context.Context, wire.Session, *session.State) *session.Answer { return &session.Answer{} })
 					_, done := monitor.Delivered(call, m)
 					done(outcome, false)
 				}

@@ -15,7 +15,7 @@ import (
 
 // Think reports on a turn's question to the model, which ask puts.
 func (a *Agent) Think(ctx context.Context, id wire.Session, s *session.State,
-	ask func(context.Context, wire.Session, *session.State) session.Answer) session.Answer {
+	ask func(context.Context, wire.Session, *session.State) *session.Answer) *session.Answer {
 	if a.metrics == nil && a.tracer == nil {
 		return ask(ctx, id, s)
 	}

@@ -36,8 +36,8 @@ func (t *Thinker) overspent(ctx context.Context, app string) *event.Error {
 }
 
 // complete asks an agent's models, and counts the tokens against the app.
-func (t *Thinker) complete(ctx context.Context, app string, a *agent, r model.Request) (model.Answer, error) {
-	answer, err := a.chain.Complete(ctx, r)
+func (t *Thinker) complete(ctx context.Context, app string, a *agent, r *model.Request) (model.Answer, error) {
+	answer, err := a.chain.Complete(ctx, *r)
 	if t.config.Apps[app].TokensPerDay == 0 {
 		return answer, err
 	}

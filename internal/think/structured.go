@@ -3,8 +3,10 @@ package think
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"strings"
 
+	"github.com/skillbus/skillbus/internal/model/chat"
 	"github.com/skillbus/skillbus/internal/schema"
 )
 
@@ -25,4 +27,10 @@ func structured(text string, output *schema.Schema) (json.RawMessage, error) {
 		return nil, err
 	}
 	return data, nil
+}
+
+// withCorrection asks again after an answer that does not fit.
+func withCorrection(messages []chat.Message, answer *chat.Message, fault error) []chat.Message {
+	return append(messages, *answer, chat.Message{Role: chat.User,
+		Text: fmt.Sprintf("That answer does not fit the required JSON Schema: %v. Answer again, with the JSON alone.", fault)})
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/skillbus/skillbus/internal/catalog"
 	"github.com/skillbus/skillbus/internal/config"
 	"github.com/skillbus/skillbus/internal/model"
-	"github.com/skillbus/skillbus/internal/model/chat"
 	"github.com/skillbus/skillbus/internal/prompt"
 	"github.com/skillbus/skillbus/internal/schema"
 	"github.com/skillbus/skillbus/internal/selection"
@@ -106,11 +105,11 @@ func (t *Thinker) Rules(app, name string) (session.Agent, error) {
 	return session.Agent{MaxRounds: a.MaxRounds, Planner: a.Mode == config.Planner, Skills: &a.Agent}, nil
 }
 
-func (a *agent) request(batch bool) model.Request {
+func (a *agent) request(batch bool) *model.Request {
 	if batch {
-		return model.Request{Wait: batchWait, Low: true}
+		return &model.Request{Wait: batchWait, Low: true}
 	}
-	return model.Request{Wait: a.ModelWait.Duration()}
+	return &model.Request{Wait: a.ModelWait.Duration()}
 }
 
 // question is one asking of the model for one session.
@@ -123,38 +122,43 @@ type question struct {
 }
 
 // Think always returns an answer: after a failure, or when ctx ends, it holds the text so far.
-func (t *Thinker) Think(ctx context.Context, id wire.Session, s *session.State) session.Answer {
+func (t *Thinker) Think(ctx context.Context, id wire.Session, s *session.State) *session.Answer {
 	q := &question{Thinker: t, session: id, state: s, answer: session.Answer{Question: s.Turn.Question()}}
 	var err error
 	if q.agent, err = t.agent(id.App, s.Turn.Agent); err != nil {
 		q.answer.Failure = &event.Error{Code: event.RequestInvalid, Message: err.Error()}
-		return q.answer
+		return &q.answer
 	}
 	if s.Turn.Rounds == 0 { // a turn under way may finish
 		if q.answer.Failure = t.overspent(ctx, id.App); q.answer.Failure != nil {
-			return q.answer
+			return &q.answer
 		}
 	}
 	if err := q.ask(ctx); err != nil {
 		q.answer.Failure = &event.Error{Code: event.ModelFailed, Message: err.Error()}
 	}
-	return q.answer
+	return &q.answer
+}
+
+func (q *question) prepare(ctx context.Context, offer *offer) *model.Request {
+	budget := prompt.NewBudget(q.agent.ContextTokens, offer.system, offer.tools)
+	conversation := prompt.Of(q.state)
+	if q.state.Turn.Rounds == 0 {
+		conversation = q.summarize(ctx, conversation, budget)
+	}
+	request := q.agent.request(q.state.Turn.Batch)
+	request.Messages, request.OutputSchema = conversation.Messages(offer.system, budget), q.agent.OutputSchema
+	request.Tools = offer.toolsFor(request.Messages)
+	return request
 }
 
 func (q *question) ask(ctx context.Context) error {
-	turn, offer := q.state.Turn, q.offer(ctx, q.currentShelf())
-	budget := prompt.NewBudget(q.agent.ContextTokens, offer.system, offer.tools)
-	conversation := prompt.Of(q.state)
-	if turn.Rounds == 0 {
-		conversation = q.summarize(ctx, conversation, budget)
-	}
-	request := q.agent.request(turn.Batch)
-	request.Messages, request.OutputSchema = conversation.Messages(offer.system, budget), q.agent.OutputSchema
-	request.Tools = offer.toolsFor(request.Messages)
+	offer := q.offer(ctx, q.currentShelf())
+	request := q.prepare(ctx, offer)
 	q.answer.Offered = offer.names
 
 	var deltas *stream
-	if turn.Stream {
+	if turn := q.state.Turn; turn.Stream {
 		deltas = &stream{bus: q.bus, subject: bus.Delta.Of(q.session), turn: turn}
 		request.OnText = deltas.publish
 	}
@@ -178,8 +182,7 @@ func (q *question) ask(ctx context.Context) error {
 		if repairs == maxRepairs {
 			return fmt.Errorf("the answer does not fit the agent's output_schema: %w", err)
 		}
-		request.Messages = append(request.Messages, answer.Message, chat.Message{Role: chat.User,
-			Text: fmt.Sprintf("That answer does not fit the required JSON Schema: %v. Answer again, with the JSON alone.", err)})
+		request.Messages = withCorrection(request.Messages, &q.answer.Message, err)
 	}
 }
 

@@ -10,7 +10,9 @@ import (
 	"github.com/skillbus/skillbus/internal/wire"
 )
 
-const cacheBytes = 16 << 20
+// Sessions of one turn get a small cache of their own. Many never have a second, and would
+// push out those that do and give the collector more to scan.
+const cacheBytes, newcomerBytes = 16 << 20, 2 << 20
 
 // cache holds the states used most recently, up to a total size.
 type cache struct {

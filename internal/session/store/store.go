@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -11,21 +12,23 @@ import (
 
 // Store finds a session in this worker's cache, then in Redis, then in the journal.
 type Store struct {
-	Journal   Journal
-	cache     *cache
-	snapshots *Snapshots
+	Journal          Journal
+	cache, newcomers *cache
+	snapshots        *Snapshots
 }
 
 // New returns a store. It closes the snapshots when it is closed.
 func New(b *bus.Bus, snapshots *Snapshots) *Store {
-	return &Store{Journal: Journal{b}, cache: newCache(cacheBytes), snapshots: snapshots}
+	return &Store{Journal: Journal{b}, cache: newCache(cacheBytes), newcomers: newCache(newcomerBytes), snapshots: snapshots}
 }
 
 // Close writes the snapshots that are due.
 func (st *Store) Close() { st.snapshots.Close() }
 
 // Cached returns what this worker last knew of the session, which may be stale, or nil.
-func (st *Store) Cached(s wire.Session) *session.State { return st.cache.get(s) }
+func (st *Store) Cached(s wire.Session) *session.State {
+	return cmp.Or(st.cache.get(s), st.newcomers.get(s))
+}
 
 // Keep remembers a state, and has its snapshot written off the turn's path.
 func (st *Store) Keep(s wire.Session, state *session.State) {
@@ -33,9 +36,10 @@ func (st *Store) Keep(s wire.Session, state *session.State) {
 		st.Forget(s)
 		return
 	}
-	if parked(state) {
-		st.cache.remove(s)
-	} else {
+	st.uncache(s)
+	if state.Turns <= 1 && state.Idle() {
+		st.newcomers.put(s, state)
+	} else if !parked(state) {
 		st.cache.put(s, state)
 	}
 	st.snapshots.Save(s, state)
@@ -51,8 +55,13 @@ func parked(state *session.State) bool {
 
 // Forget drops what this worker has in memory of a session.
 func (st *Store) Forget(s wire.Session) {
-	st.cache.remove(s)
+	st.uncache(s)
 	st.snapshots.Cancel(s)
+}
+
+func (st *Store) uncache(s wire.Session) {
+	st.cache.remove(s)
+	st.newcomers.remove(s)
 }
 
 // DeleteSnapshot removes the session from Redis.
