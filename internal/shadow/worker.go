@@ -5,6 +5,8 @@ import (
 	"errors"
 	"sync"
 
+	"golang.org/x/time/rate"
+
 	"github.com/skillbus/skillbus/event"
 	"github.com/skillbus/skillbus/internal/bus"
 	"github.com/skillbus/skillbus/internal/catalog"
@@ -16,6 +18,10 @@ import (
 
 // slots is how much work one agent worker has under way for one shadow. One that hangs so holds up no other.
 const slots = 64
+
+// perSecond and burst bound the work that one agent worker starts for one shadow, and so the
+// processor time and syncs that it takes from live turns. A report gains nothing from more.
+const perSecond, burst = 200, 1000
 
 // Worker does one agent worker's shadowing.
 type Worker struct {
@@ -30,6 +36,8 @@ type Worker struct {
 
 	mu   sync.Mutex
 	busy map[*catalog.Definition]int
+	// pace holds a *rate.Limiter for each shadow, by its [catalog.Ref].
+	pace sync.Map
 }
 
 // NewWorker returns one that works until it is closed.
@@ -85,7 +93,7 @@ func sampled(v *catalog.Version, id wire.Session, key string) bool {
 var errSkipped = errors.New("the shadow has no room")
 
 func (w *Worker) start(v *catalog.Version, work func() error) {
-	if !w.occupy(v, 1) {
+	if !w.due(v) || !w.occupy(v, 1) {
 		w.stats.Add(v.Name, v.Version, stats.Counts{Skipped: 1})
 		return
 	}
@@ -102,6 +110,15 @@ func (w *Worker) start(v *catalog.Version, work func() error) {
 			w.stats.Add(v.Name, v.Version, stats.Counts{Skipped: 1})
 		}
 	})
+}
+
+func (w *Worker) due(v *catalog.Version) bool {
+	ref := catalog.Ref(v.Name, v.Version)
+	limiter, ok := w.pace.Load(ref)
+	if !ok {
+		limiter, _ = w.pace.LoadOrStore(ref, rate.NewLimiter(perSecond, burst))
+	}
+	return limiter.(*rate.Limiter).Allow()
 }
 
 // occupy takes a slot or gives one back.

@@ -17,6 +17,9 @@ import (
 const (
 	// sweepLimit bounds the calls looked at for one version in one round.
 	sweepLimit = 1000
+	// fewConsumers is how many the stream may have and be trimmed as a whole. That is quick for any
+	// number of calls, but the server then rewrites the state of every consumer.
+	fewConsumers = 8
 	// handBackGrace lets a stopping worker finish or give back its calls before they are moved.
 	handBackGrace = 1500 * time.Millisecond
 )
@@ -54,11 +57,12 @@ func (k *callKeeper) tend(ctx context.Context, view *catalog.View) error {
 		}
 		queues, done = append(queues, q), min(done, q.done)
 	}
-	if len(queues) > 0 && done >= info.State.FirstSeq {
+	together := info.State.Consumers <= fewConsumers
+	if together && len(queues) > 0 && done >= info.State.FirstSeq {
 		err = k.bus.Calls.Purge(ctx, "", done)
 	}
 	for _, q := range queues {
-		if q.stale && done == k.trimmed { // one version holds the stream up, so the others are trimmed the slow way
+		if q.stale && (!together || done == k.trimmed) { // the latter when one version holds the stream up
 			err = errors.Join(err, k.bus.Calls.Purge(ctx, q.subject, q.done))
 		}
 		if q.open && q.skill != wire.ModelPrompt {

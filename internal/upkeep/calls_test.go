@@ -158,3 +158,15 @@ func TestATaskThatStillRunsIsNotMovedToANewVersion(t *testing.T) {
 		t.Errorf("the new version ran %d calls, and the task ended in %s", next.Runs.Load(), wire.JSON(reply))
 	}
 }
+
+func TestCallsAreTrimmedAmongManySkills(t *testing.T) {
+	t.Parallel()
+	bed := testbed.New(t)
+	var skills []*testbed.Skill
+	for _, name := range strings.Split("abcdefghijkl", "") {
+		skills = append(skills, bed.Skill(name, "", nil))
+	}
+	bed.Deploy("", skills...)
+	bed.Shows(bed.Say("s", testbed.Calling("x", "a", "k", "a")), "a:x | k:x | a:x")
+	bed.Until(func() error { return bed.Holds(0, bed.Bus.Calls) })
+}
