@@ -148,16 +148,18 @@ func (s site) shadow(t *testing.T) {
 
 // lag reads what KEDA reads, while a skill goes to no workers and back.
 func (s site) lag(t *testing.T) {
-	await := func(waiting uint64, running int) {
+	// The lag is the calls that wait plus those that run. On a cluster, a worker's last pull can outlive
+	// it for a moment, so a call that waits may count as either.
+	await := func(lag int) {
 		t.Helper()
-		eventually(t, fmt.Sprintf("%d calls wait and %d run", waiting, running), func() bool {
+		eventually(t, fmt.Sprint("the lag is ", lag), func() bool {
 			for _, node := range s.cluster {
 				info, err := node.Jsz(&server.JSzOptions{Account: "SKILLBUS", Streams: true, Consumer: true})
 				must(t, err)
 				for _, stream := range info.AccountDetails[0].Streams {
 					for _, c := range stream.Consumer {
 						if c.Stream == "SKILLBUS_CALLS" && c.Name == "slow-1_0_0" && c.Cluster.Leader == node.Name() {
-							return c.NumPending == waiting && c.NumAckPending == running
+							return int(c.NumPending)+c.NumAckPending == lag
 						}
 					}
 				}
@@ -165,21 +167,23 @@ func (s site) lag(t *testing.T) {
 			return false
 		})
 	}
-	finish := make(chan struct{})
+	started, finish := make(chan struct{}, 1), make(chan struct{})
 	slow := s.bed.Skill("slow", "", func(context.Context, *skill.Call, testbed.Text) (any, error) {
+		started <- struct{}{}
 		<-finish
 		return "finished", nil
 	})
 	workers, shop := s.as(t, "skills"), s.as(t, "shop")
 	workers.Skills(slow.Skill)()
-	await(0, 0)
+	await(0)
 	shop.Submit("slow", event.Request{ID: "r", Message: testbed.Calling("", "slow")})
-	await(1, 0)
+	await(1)
 	workers.Skills(slow.Skill)
-	await(0, 1)
+	<-started
+	await(1)
 	close(finish)
 	reply, err := shop.Session("slow").Await(shop.Ctx, "r")
 	must(t, err)
 	shop.Shows(reply, "finished")
-	await(0, 0)
+	await(0)
 }

@@ -36,6 +36,10 @@ type roomKeeper struct {
 	surveyed time.Time
 	outdated <-chan struct{}
 
+	// The use has been within a percent of used since the time moved.
+	used  int64
+	moved time.Time
+
 	turningAway func()
 }
 
@@ -120,7 +124,14 @@ func (k *roomKeeper) stopTurningAway() {
 
 // measure returns the limit that is nearest. Requests that wait count as if they were answered already.
 func (k *roomKeeper) measure(ctx context.Context, refusing bool) (gauge, error) {
-	if err := k.survey(ctx, refusing); err != nil {
+	storage, err := k.bus.Storage(ctx)
+	if err != nil {
+		return gauge{}, err
+	}
+	if change := storage.Used - k.used; max(change, -change) > k.capacity/100 {
+		k.used, k.moved = storage.Used, time.Now()
+	}
+	if err := k.survey(ctx, refusing, storage); err != nil {
 		return gauge{}, err
 	}
 	var waiting int64
@@ -130,10 +141,6 @@ func (k *roomKeeper) measure(ctx context.Context, refusing bool) (gauge, error) 
 			return gauge{}, err
 		}
 		waiting += int64(consumer.NumPending)
-	}
-	storage, err := k.bus.Storage(ctx)
-	if err != nil {
-		return gauge{}, err
 	}
 	gauges := []gauge{{"the NATS server or account", "bytes", storage.Used + waiting*rejectionBytes, k.capacity}}
 	for _, s := range k.limited {
@@ -159,7 +166,7 @@ func (k *roomKeeper) measure(ctx context.Context, refusing bool) (gauge, error) 
 }
 
 // survey finds the limits, if it is time to.
-func (k *roomKeeper) survey(ctx context.Context, refusing bool) error {
+func (k *roomKeeper) survey(ctx context.Context, refusing bool, storage bus.Storage) error {
 	select {
 	case <-k.outdated:
 	default:
@@ -171,6 +178,10 @@ func (k *roomKeeper) survey(ctx context.Context, refusing bool) error {
 	capacity, err := k.bus.Capacity(ctx)
 	if err != nil {
 		return err
+	}
+	// A cluster's answer rests on what its servers last told each other, which overstates the room while use grows.
+	if k.capacity > 0 && storage.Limit == 0 && k.bus.Conn.ConnectedClusterName() != "" && time.Since(k.moved) < time.Minute {
+		capacity = min(capacity, k.capacity)
 	}
 	var limited []*bus.Stream
 	// Turns under way write to these. A full inbox or batch stream refuses requests by itself.
