@@ -163,7 +163,7 @@ func TestCallsAreTrimmedAmongManySkills(t *testing.T) {
 	t.Parallel()
 	bed := testbed.New(t)
 	var skills []*testbed.Skill
-	for _, name := range strings.Split("abcdefghijkl", "") {
+	for name := range strings.SplitSeq("abcdefghijkl", "") {
 		skills = append(skills, bed.Skill(name, "", nil))
 	}
 	bed.Deploy("", skills...)

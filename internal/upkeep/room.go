@@ -93,9 +93,9 @@ func (k *roomKeeper) lead(ctx context.Context) error {
 			return err
 		}
 	}
-	switch {
-	case next.Refusal == was.Refusal:
-	case next.Refusal == "":
+	switch next.Refusal {
+	case was.Refusal:
+	case "":
 		k.bus.Log.Info("there is room again, so new requests are taken")
 	default:
 		k.bus.Log.Error(next.Refusal, "used", tightest.used, "limit", tightest.limit)

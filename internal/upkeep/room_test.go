@@ -79,7 +79,7 @@ func TestAFullDiskRefusesRequestsAndFinishesTheRest(t *testing.T) {
 			occupy(bed, 0.81)
 			bed.Until(func() error {
 				if e := bed.Say("new", "hello").Error; e == nil || e.Code != event.QuotaExceeded || !strings.Contains(e.Message, "storage is nearly full") {
-					return fmt.Errorf("a request ends with %v", e)
+					return fmt.Errorf("a request ends with %s", wire.JSON(e))
 				}
 				return nil
 			})
