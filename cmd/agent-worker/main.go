@@ -9,6 +9,7 @@ import (
 	"github.com/skillbus/skillbus/internal/bus"
 	"github.com/skillbus/skillbus/internal/config"
 	"github.com/skillbus/skillbus/internal/launch"
+	"github.com/skillbus/skillbus/internal/telemetry"
 )
 
 const description = `Runs turns: reads requests from NATS, asks the model, and sends its calls to skill workers. Any number may run.
@@ -37,25 +38,10 @@ func (c *command) Run(ctx context.Context, console *launch.Console) error {
 	if err := settings.NeedModels(); err != nil {
 		return err
 	}
-	log := c.Logger(console.Err)
-	monitor, err := c.Monitor(ctx, "agent-worker", log)
-	if err != nil {
-		return err
-	}
-	defer monitor.Close()
-	options := c.Bus("agent-worker", log)
-	options.Wait = true
-	b, err := bus.Connect(ctx, options)
-	if err != nil {
-		if ctx.Err() != nil {
-			return nil
-		}
-		return err
-	}
-	defer b.Close()
-	monitor.Connected(b.Conn)
-	return agent.Run(ctx, agent.Options{Bus: b, Config: settings, RedisURL: c.RedisURL, Telemetry: monitor, Ready: monitor.Ready,
-		Concurrency: int(c.Concurrency), BatchConcurrency: int(c.BatchConcurrency)})
+	return c.Serve(ctx, c.Bus("agent-worker", c.Logger(console.Err)), func(b *bus.Bus, monitor *telemetry.Telemetry) error {
+		return agent.Run(ctx, agent.Options{Bus: b, Config: settings, RedisURL: c.RedisURL, Telemetry: monitor, Ready: monitor.Ready,
+			Concurrency: int(c.Concurrency), BatchConcurrency: int(c.BatchConcurrency)})
+	})
 }
 
 func main() {

@@ -10,6 +10,7 @@ import (
 	web "github.com/skillbus/skillbus/internal/console"
 	"github.com/skillbus/skillbus/internal/gateway"
 	"github.com/skillbus/skillbus/internal/launch"
+	"github.com/skillbus/skillbus/internal/telemetry"
 )
 
 const defaultHTTP = "127.0.0.1:8080"
@@ -46,25 +47,12 @@ func (c *gatewayCommand) Run(ctx context.Context, console *launch.Console, root 
 		return err
 	}
 	defer listener.Close()
-	log := root.Logger(console.Err)
-	monitor, err := c.Monitor(ctx, "gateway", log)
-	if err != nil {
-		return err
-	}
-	defer monitor.Close()
-	options := root.Bus("skillbus gateway", log)
-	options.Wait = true
-	b, err := bus.Connect(ctx, options)
-	if err != nil {
-		if ctx.Err() != nil {
-			return nil
-		}
-		return err
-	}
-	defer b.Close()
-	monitor.Connected(b.Conn)
-	return web.Run(ctx, gateway.Options{Bus: b, Config: settings, Listener: listener, Observe: monitor.Gateway, Ready: func() {
-		monitor.Ready()
-		b.Log.Info("the gateway is ready", "url", "http://"+listener.Addr().String(), "keys", !settings.Gateway.Open())
-	}}, options, policy)
+	options := root.Bus("gateway", root.Logger(console.Err))
+	options.Wait = true // for the connections of skills made in the console
+	return c.Serve(ctx, options, func(b *bus.Bus, monitor *telemetry.Telemetry) error {
+		return web.Run(ctx, gateway.Options{Bus: b, Config: settings, Listener: listener, Observe: monitor.Gateway, Ready: func() {
+			monitor.Ready()
+			b.Log.Info("the gateway is ready", "url", "http://"+listener.Addr().String(), "keys", !settings.Gateway.Open())
+		}}, options, policy)
+	})
 }

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/pprof"
 
+	"github.com/skillbus/skillbus/internal/bus"
 	"github.com/skillbus/skillbus/internal/telemetry"
 )
 
@@ -22,4 +23,25 @@ func (m *Monitored) Monitor(ctx context.Context, service string, log *slog.Logge
 	profiles.HandleFunc("/debug/pprof/symbol", pprof.Symbol)
 	profiles.HandleFunc("/debug/pprof/trace", pprof.Trace)
 	return telemetry.Start(ctx, telemetry.Options{Service: service, Version: Version(), Address: m.Metrics, Profiles: profiles, Log: log})
+}
+
+// Serve calls run with telemetry started and NATS connected, however long NATS takes to come up.
+// The connection's name is the service's.
+func (m *Monitored) Serve(ctx context.Context, nats bus.Options, run func(*bus.Bus, *telemetry.Telemetry) error) error {
+	monitor, err := m.Monitor(ctx, nats.Name, nats.Log)
+	if err != nil {
+		return err
+	}
+	defer monitor.Close()
+	nats.Wait = true
+	b, err := bus.Connect(ctx, nats)
+	if err != nil {
+		if ctx.Err() != nil {
+			return nil // told to stop before it had started
+		}
+		return err
+	}
+	defer b.Close()
+	monitor.Connected(b.Conn)
+	return run(b, monitor)
 }
