@@ -7,7 +7,7 @@ import (
 	"runtime/metrics"
 )
 
-// The garbage that may pile up between collections is twice the live heap, within these bounds.
+// The garbage that may pile up between collections is as much as the live heap, within these bounds.
 const leastHeadroom, mostHeadroom = 24 << 20, 48 << 20
 
 // paceGC keeps a small heap from being collected all the time, and a large one from doubling.
@@ -21,7 +21,7 @@ func paceGC() {
 	metrics.Read(scanned)
 	// Go collects at no less than 4 MB times the percentage, so a smaller heap counts as that.
 	live := max(scanned[0].Value.Uint64()+scanned[1].Value.Uint64(), 4<<20)
-	headroom := min(max(2*live, leastHeadroom), mostHeadroom)
+	headroom := min(max(live, leastHeadroom), mostHeadroom)
 	debug.SetGCPercent(int(max(100*headroom/live, 20)))
 	runtime.AddCleanup(new([32]byte), func(struct{}) { paceGC() }, struct{}{}) // runs after the next collection
 }
