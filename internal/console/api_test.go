@@ -128,6 +128,7 @@ func TestAMadeSkillsLife(t *testing.T) {
 
 	r.want("DELETE /admin/made/stock/1.0.0", "", 409, "has traffic")
 	r.want("POST /admin/skills/stock/disable", `{"version": "1.0.0"}`, 200)
+	r.Until(func() error { return r.Holds(0, r.Bus.Calls) }) // a call is acknowledged only after its reply is under way
 	r.want("DELETE /admin/made/stock/1.0.0", "", 200, `"removed":true`)
 	r.awaitCatalog(func(v *catalog.View) bool { return v.Skill("stock") == nil })
 	r.want("POST /admin/made", stock, 400, "has been used")

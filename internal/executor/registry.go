@@ -101,22 +101,19 @@ func (w *worker) tend(l *library, edits <-chan struct{}, ready func()) error {
 	}
 }
 
-// admitSkills registers and serves the waiting skills that have all that they need.
+// admitSkills serves and registers the waiting skills that have all that they need.
 func (w *worker) admitSkills(view *catalog.View) error {
 	if len(w.waiting) == 0 {
 		return nil
 	}
 	admitted := w.admissible(view)
-	if err := w.register(admitted); err != nil {
-		return err
-	}
 	for _, s := range admitted {
 		delete(w.waiting, s)
 		if err := w.serve(s); err != nil {
 			return err
 		}
 	}
-	return nil
+	return w.register(admitted) // last, so that no call made under an edited manifest runs the old skill
 }
 
 // admissible starts from all that wait, since they may name each other, and strikes out each one

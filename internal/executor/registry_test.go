@@ -106,8 +106,11 @@ func TestASkillWaitsForThoseItNames(t *testing.T) {
 	r.start(Options{Sources: Sources{Paths: []string{second}, Builtins: sayers("one")}})
 	r.await(served("work", "1.0.0", 1))
 
+	before := r.catalog.View().Version("work", "1.0.0").Definition
 	r.must(r.catalog.Remove(r.ctx, "work", "1.0.0"))
-	r.await(func(v *catalog.View) bool { return v.Skill("work") == nil })
+	r.await(func(v *catalog.View) bool { // it may be back before any view shows it gone
+		return v.Skill("work") == nil || v.Version("work", "1.0.0").Definition != before
+	})
 	r.await(served("work", "1.0.0", 1))
 }
 
