@@ -135,7 +135,10 @@ func TestWhatIsMissedWhileUnpluggedIsMadeUpFor(t *testing.T) {
 	first, err, _ := next()
 	b.Must(err)
 
-	reply, err := session.Ask(b.Ctx, direct("r", "slow"), client.OnEvent(func(event.Event) {
+	reply, err := session.Ask(b.Ctx, direct("r", "slow"), client.OnEvent(func(e event.Event) {
+		if e.Type != event.Accepted { // the next event may have arrived before the cable is pulled
+			return
+		}
 		link.pull()
 		close(release)
 		b.Await("s", event.Reply, "r")

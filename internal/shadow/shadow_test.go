@@ -240,6 +240,9 @@ func TestSideRequestsYield(t *testing.T) {
 			turns := 2*c.most + 1
 			for i := range turns {
 				b.Shows(b.Say(fmt.Sprint(i), "hello"), "results")
+				if i < c.most && i == c.most/2 { // or every turn could end before the first refusal is heard
+					b.report("faq", func(r *shadow.Report) bool { return r.Skipped+r.ModelErrors == i+1 })
+				}
 			}
 			b.report("faq", func(r *shadow.Report) bool { return r.Skipped+r.ModelErrors == turns })
 			if n := asked.Load(); n > c.most {
