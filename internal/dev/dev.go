@@ -4,15 +4,14 @@ package dev
 import (
 	"cmp"
 	"context"
-	"errors"
 	"os"
-	"slices"
 
 	"github.com/skillbus/skillbus/internal/agent"
 	"github.com/skillbus/skillbus/internal/bus"
 	"github.com/skillbus/skillbus/internal/config"
 	"github.com/skillbus/skillbus/internal/console"
 	"github.com/skillbus/skillbus/internal/console/made"
+	"github.com/skillbus/skillbus/internal/dev/inprocess"
 	"github.com/skillbus/skillbus/internal/executor"
 	"github.com/skillbus/skillbus/internal/gateway"
 	"github.com/skillbus/skillbus/internal/telemetry"
@@ -48,20 +47,22 @@ type Deployment struct {
 	// StandIn is set if rules answer in place of a model.
 	StandIn bool
 
-	failed  chan error
-	closers []func()
+	parts *inprocess.Parts
 }
 
 // Start returns once requests are answered. ctx bounds only the start; the caller must Close.
 func Start(ctx context.Context, o Options) (_ *Deployment, err error) {
-	d := &Deployment{NATS: o.NATS, failed: make(chan error, 3)}
+	d := &Deployment{NATS: o.NATS, parts: inprocess.New()}
 	monitor := cmp.Or(o.Telemetry, &telemetry.Telemetry{})
 	defer func() {
 		if err != nil {
 			d.Close()
 		}
 	}()
-	if err := d.configure(o.Config); err != nil {
+	if d.Config, err = config.Load(o.Config, os.Getenv); err != nil {
+		return nil, err
+	}
+	if d.StandIn, err = d.parts.StandIn(d.Config); err != nil {
 		return nil, err
 	}
 	front, err := d.listen(o)
@@ -75,7 +76,7 @@ func Start(ctx context.Context, o Options) (_ *Deployment, err error) {
 		}
 	}
 	if o.RedisURL == "" {
-		if o.RedisURL, err = d.startRedis(); err != nil {
+		if o.RedisURL, err = d.parts.Redis(); err != nil {
 			return nil, err
 		}
 	}
@@ -83,14 +84,14 @@ func Start(ctx context.Context, o Options) (_ *Deployment, err error) {
 	if err != nil {
 		return nil, err
 	}
-	d.onClose(b.Close)
+	d.parts.OnClose(b.Close)
 	if embedded {
 		if err := forgetWorkers(ctx, b); err != nil {
 			return nil, err
 		}
 	}
 	// The skills come first, so that turns left from the last run find them.
-	err = d.run(ctx, func(ctx context.Context, ready func()) error {
+	err = d.parts.Run(ctx, func(ctx context.Context, ready func()) error {
 		return executor.Run(ctx, d.NATS, executor.Options{Watch: len(o.Skills) > 0, Ready: ready, Observer: monitor, Sources: executor.Sources{
 			Paths: o.Skills, FS: skills.FS, Builtins: skills.Builtins(os.Getenv), Private: []string{o.Data}}})
 	})
@@ -100,13 +101,13 @@ func Start(ctx context.Context, o Options) (_ *Deployment, err error) {
 	if err != nil {
 		return nil, err
 	}
-	err = d.run(ctx, func(ctx context.Context, ready func()) error {
+	err = d.parts.Run(ctx, func(ctx context.Context, ready func()) error {
 		return agent.Run(ctx, agent.Options{Bus: b, Config: d.Config, RedisURL: o.RedisURL, Telemetry: monitor, Ready: ready})
 	})
 	if err != nil || front.Listener == nil {
 		return d, err
 	}
-	return d, d.run(ctx, func(ctx context.Context, ready func()) error {
+	return d, d.parts.Run(ctx, func(ctx context.Context, ready func()) error {
 		front.Bus, front.Ready, front.Observe = b, ready, monitor.Gateway
 		return console.Run(ctx, front, d.NATS, o.Console)
 	})
@@ -123,53 +124,15 @@ func (d *Deployment) listen(o Options) (g gateway.Options, err error) {
 	for _, address := range o.HTTP {
 		if g.Listener, err = gateway.Listen(address, g.Config); err == nil {
 			d.URL = "http://" + g.Listener.Addr().String()
-			d.onClose(func() { g.Listener.Close() })
+			d.parts.OnClose(func() { g.Listener.Close() })
 			break
 		}
 	}
 	return g, err
 }
 
-// run starts a worker and waits until it is ready.
-func (d *Deployment) run(ctx context.Context, worker func(ctx context.Context, ready func()) error) error {
-	life, stop := context.WithCancel(context.WithoutCancel(ctx))
-	ready, ended := make(chan struct{}), make(chan struct{})
-	d.onClose(func() {
-		stop()
-		<-ended
-	})
-	go func() {
-		defer close(ended)
-		if err := worker(life, func() { close(ready) }); life.Err() == nil {
-			d.failed <- cmp.Or(err, errors.New("a worker stopped"))
-		}
-	}()
-	select {
-	case <-ready:
-		return nil
-	case err := <-d.failed:
-		return err
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
 // Wait returns nil when ctx ends, or else the error that stopped a worker.
-func (d *Deployment) Wait(ctx context.Context) error {
-	select {
-	case err := <-d.failed:
-		return err
-	case <-ctx.Done():
-		return nil
-	}
-}
-
-func (d *Deployment) onClose(f func()) { d.closers = append(d.closers, f) }
+func (d *Deployment) Wait(ctx context.Context) error { return d.parts.Wait(ctx) }
 
 // Close stops the workers and then the servers.
-func (d *Deployment) Close() {
-	for _, f := range slices.Backward(d.closers) {
-		f()
-	}
-	d.closers = nil
-}
+func (d *Deployment) Close() { d.parts.Close() }

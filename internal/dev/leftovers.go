@@ -57,6 +57,6 @@ func (d *Deployment) forgetSkills(ctx context.Context, b *bus.Bus, o Options) er
 		}
 		return os.WriteFile(list, []byte(strings.Join(names, "\n")), 0o600)
 	}
-	d.onClose(func() { _ = note() }) // for skills that were added meanwhile
+	d.parts.OnClose(func() { _ = note() }) // for skills that were added meanwhile
 	return errors.Join(err, note())
 }

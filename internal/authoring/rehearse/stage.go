@@ -4,28 +4,20 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
-	"fmt"
 	"log/slog"
-	"maps"
-	"net/http/httptest"
 	"os"
 	"slices"
 
-	"github.com/alicebob/miniredis/v2"
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nuid"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/skillbus/skillbus/client"
 	"github.com/skillbus/skillbus/event"
 	"github.com/skillbus/skillbus/internal/agent"
 	"github.com/skillbus/skillbus/internal/bus"
 	"github.com/skillbus/skillbus/internal/config"
-	"github.com/skillbus/skillbus/internal/embedded"
+	"github.com/skillbus/skillbus/internal/dev/inprocess"
 	"github.com/skillbus/skillbus/internal/executor"
-	"github.com/skillbus/skillbus/internal/model"
-	"github.com/skillbus/skillbus/internal/model/standin"
 	"github.com/skillbus/skillbus/skill"
 )
 
@@ -42,57 +34,52 @@ type stage struct {
 }
 
 // perform returns the reply to a request, and then those of its tasks. It approves every call.
-func (s stage) perform(ctx context.Context, r event.Request) (replies []event.Event, err error) {
+func (s stage) perform(ctx context.Context, r event.Request) ([]event.Event, error) {
+	parts := inprocess.New()
+	defer parts.Close()
+	b, err := s.start(ctx, parts)
+	if err != nil {
+		return nil, err
+	}
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	go func() { stop(parts.Wait(ctx)) }()
+	replies, err := s.ask(ctx, b, r)
+	return replies, cmp.Or(context.Cause(ctx), err)
+}
+
+func (s stage) start(ctx context.Context, parts *inprocess.Parts) (*bus.Bus, error) {
+	s.config.Apps = nil
+	if _, err := parts.StandIn(&s.config); err != nil {
+		return nil, err
+	}
 	dir, err := os.MkdirTemp("", "skillbus-rehearsal")
 	if err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(dir)
-	secret := rand.Text()
-	nats, err := embedded.Start(&server.Options{StoreDir: dir, Authorization: secret})
+	parts.OnClose(func() { _ = os.RemoveAll(dir) })
+	nats := bus.Options{Name: app, Log: s.log}
+	if nats.URL, err = parts.NATS(&server.Options{StoreDir: dir, Authorization: rand.Text()}); err != nil {
+		return nil, err
+	}
+	redisURL, err := parts.Redis()
 	if err != nil {
 		return nil, err
 	}
-	defer nats.WaitForShutdown()
-	defer nats.Shutdown()
-	redis := miniredis.NewMiniRedis()
-	redis.RequireAuth(secret)
-	if err := redis.Start(); err != nil {
-		return nil, fmt.Errorf("start Redis: %w", err)
-	}
-	defer redis.Close()
-	s.config.Apps = nil
-	if errors.Is(s.config.NeedModels(), config.ErrNoModel) {
-		standIn := httptest.NewServer(standin.Handler())
-		defer standIn.Close()
-		s.config.Models = maps.Clone(s.config.Models)
-		s.config.Models[config.Default] = model.Endpoint{Name: config.Default, BaseURL: standIn.URL + "/v1", Model: "stand-in"}
-	}
-	options := bus.Options{URL: fmt.Sprintf("nats://%s@%s", secret, nats.Addr()), Name: app, Log: s.log}
-	b, err := bus.Connect(ctx, options)
+	b, err := bus.Connect(ctx, nats)
 	if err != nil {
 		return nil, err
 	}
-	defer b.Close()
-
-	// Each part starts the next when it is ready, and the last stops them all.
-	running, stop := context.WithCancel(ctx)
-	defer stop()
-	group, running := errgroup.WithContext(running)
-	ask := func() (err error) {
-		defer stop()
-		replies, err = s.ask(running, b, r)
-		return err
-	}
-	agentWorker := func() error {
-		return agent.Run(running, agent.Options{Bus: b, Config: &s.config, RedisURL: "redis://:" + secret + "@" + redis.Addr(),
-			Ready: func() { group.Go(ask) }})
-	}
-	group.Go(func() error {
-		return executor.Run(running, options, executor.Options{Sources: s.sources(), Ready: func() { group.Go(agentWorker) }})
+	parts.OnClose(b.Close)
+	err = parts.Run(ctx, func(ctx context.Context, ready func()) error {
+		return executor.Run(ctx, nats, executor.Options{Sources: s.sources(), Ready: ready})
 	})
-	err = group.Wait()
-	return replies, cmp.Or(ctx.Err(), err)
+	if err != nil {
+		return nil, err
+	}
+	return b, parts.Run(ctx, func(ctx context.Context, ready func()) error {
+		return agent.Run(ctx, agent.Options{Bus: b, Config: &s.config, RedisURL: redisURL, Ready: ready})
+	})
 }
 
 // sources gives each skill its own manifest, with act in place of its runner.
