@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -44,9 +45,12 @@ func (r *reply) addCall(fragment gjson.Result, chunk bool) error {
 	var draft *draftCall
 	if chunk {
 		draft = r.continued(index, id)
+		if draft == nil && name == "" && arguments != "" {
+			draft = r.continued(index, "") // each piece of the arguments may come under a new id
+		}
 	}
 	if draft != nil && name != "" && draft.endsBefore(name, arguments) {
-		if id != "" && name == draft.name && arguments == draft.arguments.String() {
+		if draft.id != "" && name == draft.name && sameJSON(arguments, draft.arguments.String()) {
 			return nil // the whole call once more
 		}
 		draft = nil
@@ -88,6 +92,17 @@ func (d *draftCall) endsBefore(name, arguments string) bool {
 	}
 	another := renamed || strings.HasPrefix(arguments, "{") && (sofar != "{}" || d.id == "")
 	return another && strings.HasSuffix(strings.TrimSpace(sofar), "}") && validJSON(sofar)
+}
+
+// sameJSON passes over spacing, escapes and the order of fields, which change when a server encodes a call again.
+func sameJSON(a, b string) bool {
+	decode := func(text string) (value any) {
+		decoder := json.NewDecoder(strings.NewReader(text))
+		decoder.UseNumber()
+		_ = decoder.Decode(&value) // it is valid
+		return value
+	}
+	return validJSON(a) && validJSON(b) && reflect.DeepEqual(decode(a), decode(b))
 }
 
 var unusableInName = regexp.MustCompile(`[^A-Za-z0-9_-]`)

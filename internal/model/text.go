@@ -37,8 +37,7 @@ func withoutThoughts(text string) string {
 
 // quotesTag reports whether a closing tag that follows this text is part of an answer or a call.
 func quotesTag(before string) bool {
-	return strings.Contains(before, thinkOpen) || strings.Count(before, "`")%2 == 1 ||
-		strings.HasPrefix(before, `{"`) || strings.HasPrefix(before, callOpen)
+	return strings.Contains(before, thinkOpen) || strings.Count(before, "`")%2 == 1 || before != "" && mayBeJSON(before)
 }
 
 // unfenced returns what is inside a text that is one Markdown code block.
