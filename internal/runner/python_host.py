@@ -20,9 +20,9 @@ from types import ModuleType
 from typing import Any
 
 # The worker leaves out the fields that are empty.
-EMPTY_CONTEXT = """{"user_id": "", "user": null, "trace_id": "", "idempotency_key": "",
-"deadline": null, "dry_run": false, "checkpoint": null, "values": {}, "injected": {},
-"history": [], "summary": ""}"""
+EMPTY_CONTEXT = """{"user_id": "", "user": null, "trace_id": "", "traceparent": "",
+"idempotency_key": "", "deadline": null, "dry_run": false, "checkpoint": null,
+"values": {}, "injected": {}, "history": [], "summary": ""}"""
 
 
 class Worker:
@@ -108,7 +108,9 @@ def plain(value: Any) -> Any:
         return str(value)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return dataclasses.asdict(value)
-    for method in ("isoformat", "model_dump", "tolist"):  # dates, Pydantic, NumPy
+    if hasattr(value, "model_dump"):  # Pydantic
+        return value.model_dump(mode="json")
+    for method in ("isoformat", "tolist"):  # dates, NumPy
         if hasattr(value, method):
             return getattr(value, method)()
     raise TypeError(f"{type(value).__name__} has no JSON form")
@@ -133,12 +135,18 @@ class Skill:
 
     def _wait(self, value: Awaitable[Any]) -> Any:
         """One loop serves every call, so that a skill can keep its connections."""
-        if self._loop is None:
-            import asyncio  # slow to import, and most skills do without
+        import asyncio  # slow to import, and most skills do without
 
+        if self._loop is None:
             self._loop = asyncio.new_event_loop()
             asyncio.set_event_loop(self._loop)
-        return self._loop.run_until_complete(value)
+        task = asyncio.ensure_future(value, loop=self._loop)
+        try:
+            return self._loop.run_until_complete(task)
+        except SystemExit:  # raised in the loop, where it passes no finally block
+            if task.cancel():
+                self._loop.run_until_complete(asyncio.wait([task]))
+            raise
 
 
 def load(path: str) -> Callable[[Any, Context], Any]:

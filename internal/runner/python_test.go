@@ -1,8 +1,12 @@
 package runner_test
 
 import (
+	"context"
 	"os/exec"
 	"path/filepath"
+	"reflect"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -48,6 +52,68 @@ func TestPythonTracebackGoesToTheLog(t *testing.T) {
 		t.Errorf("message = %q", got.Message)
 	}
 	f.log.await(t, "line 2, in execute")
+}
+
+func TestPythonContextHasEveryField(t *testing.T) {
+	f := pythonSkill(t, "def execute(arguments, context):\n    return sorted(context)\n")
+	var names []string
+	for field := range reflect.TypeFor[skill.Context]().Fields() {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		names = append(names, strconv.Quote(name))
+	}
+	slices.Sort(names)
+	wantData(t, f.open(t).Run(t.Context(), newCall(`{}`)), "["+strings.Join(names, ",")+"]")
+}
+
+func TestPythonConvertsPydanticModels(t *testing.T) {
+	f := pythonSkill(t, `
+import datetime, enum, pydantic
+
+class State(enum.Enum):
+    SHIPPED = "shipped"
+
+class Order(pydantic.BaseModel):
+    state: State = State.SHIPPED
+    link: pydantic.HttpUrl
+    sales: dict[datetime.date, int] = {datetime.date(2026, 1, 2): 3}
+
+def execute(arguments, context):
+    return Order(link="https://shop.test/a")
+`)
+	if exec.Command("python3", "-c", "from pydantic import TypeAdapter").Run() != nil {
+		t.Skip("Pydantic 2 is not installed")
+	}
+	wantData(t, f.open(t).Run(t.Context(), newCall(`{}`)), `{"state":"shipped","link":"https://shop.test/a","sales":{"2026-01-02":3}}`)
+}
+
+func TestPythonCleansUpAfterACancel(t *testing.T) {
+	for name, source := range map[string]string{"plain": `
+import time
+def execute(arguments, context):
+    try:
+        context.progress("started")
+        time.sleep(3600)
+    finally:
+        print("cleaned up")
+`, "async": `
+import asyncio
+async def execute(arguments, context):
+    try:
+        asyncio.get_running_loop().call_later(0.01, context.progress, "started")
+        await asyncio.sleep(3600)
+    finally:
+        await asyncio.sleep(0)
+        print("cleaned", "up")
+`} {
+		t.Run(name, func(t *testing.T) {
+			f, call, started := pythonSkill(t, source), newCall(`{}`), make(reports)
+			ctx, cancel := context.WithCancel(t.Context())
+			call.Reporter = started
+			go func() { <-started; cancel() }()
+			wantCode(t, f.open(t).Run(ctx, call), skill.Cancelled)
+			f.log.await(t, `stderr="cleaned up"`)
+		})
+	}
 }
 
 func TestPythonWithoutExecute(t *testing.T) {
