@@ -62,7 +62,7 @@ func (e *endpoint) Run(ctx context.Context, call *skill.Call) skill.Result {
 // refusal is the failure for a status outside 2xx, in the service's own words if it has any.
 func (e *endpoint) refusal(ctx context.Context, call *skill.Call, response *http.Response) skill.Result {
 	// The status stands even if the body is cut off or is no envelope.
-	body, _ := io.ReadAll(io.LimitReader(response.Body, 1<<20))
+	body, _ := io.ReadAll(io.LimitReader(response.Body, maxRefusalBytes))
 	body = cleanText(body)
 	var own skill.Result
 	_ = json.Unmarshal(body, &own)

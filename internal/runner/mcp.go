@@ -12,6 +12,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/tidwall/gjson"
 
 	"github.com/skillbus/skillbus/internal/jsonpath"
 	"github.com/skillbus/skillbus/skill"
@@ -19,6 +20,8 @@ import (
 
 // toolError is the code of a failure that a tool reports itself.
 const toolError skill.Code = "tool_error"
+
+const unreachable = "the MCP server cannot be reached"
 
 // mcpTool runs one tool of an MCP server.
 type mcpTool struct {
@@ -36,7 +39,7 @@ func (t *mcpTool) Close() error {
 func (t *mcpTool) Run(ctx context.Context, call *skill.Call) skill.Result {
 	conn, err := t.server.acquire(ctx)
 	if err != nil {
-		return t.fail(ctx, call, skill.ServiceUnavailable, "the MCP server cannot be reached", withoutURL(err))
+		return t.fail(ctx, call, skill.ServiceUnavailable, unreachable, withoutURL(err))
 	}
 	defer t.server.release(conn)
 
@@ -70,25 +73,35 @@ func (t *mcpTool) call(ctx context.Context, conn *mcpConn, call *skill.Call) ski
 		return t.accept(t.envelope(result))
 	}
 
-	refusal, refused := errors.AsType[*jsonrpc.Error](err)
-	code, message := skill.ExecutionFailed, "the MCP server gave no result"
-	switch answer := post.answer.Load(); {
+	fault, faulted := errors.AsType[*jsonrpc.Error](err)
+	switch refusal := post.refusal.Load(); {
+	case refusal != nil:
+		return t.refused(ctx, call, conn, refusal)
 	case conn.flooded.Load():
 		conn.retired.Store(true)
 		return tooLarge
-	case refused && refusal.Code == jsonrpc.CodeInvalidParams:
-		return t.accept(skill.Failure(skill.InputInvalid, "%s", refusal.Message))
-	case t.server.program != nil:
-	case !post.connected.Load():
-		code, message = skill.ServiceUnavailable, "the MCP server cannot be reached"
-	case answer == nil || answer.status/100 == 2:
-	case answer.status == http.StatusNotFound:
-		conn.retired.Store(true)
-		code, message = skill.ServiceUnavailable, "the MCP server has lost the session"
-	default:
-		code, message = t.codeFor(answer.status, answer.header), fmt.Sprintf("the MCP server answered %d", answer.status)
+	case faulted && fault.Code == jsonrpc.CodeInvalidParams:
+		return t.accept(skill.Failure(skill.InputInvalid, "%s", fault.Message))
+	case t.server.program == nil && !post.connected.Load():
+		return t.fail(ctx, call, skill.ServiceUnavailable, unreachable, withoutURL(err))
 	}
-	return t.fail(ctx, call, code, message, withoutURL(err))
+	return t.fail(ctx, call, skill.ExecutionFailed, "the MCP server gave no result", withoutURL(err))
+}
+
+// refused is the failure for an HTTP status outside 2xx.
+func (t *mcpTool) refused(ctx context.Context, call *skill.Call, conn *mcpConn, r *refusal) skill.Result {
+	cause := gjson.GetBytes(r.body, "error.message").Str
+	if r.status/100 == 4 && r.status != http.StatusTooManyRequests {
+		if gjson.GetBytes(r.body, "error.code").Int() == jsonrpc.CodeInvalidParams {
+			return t.accept(skill.Failure(skill.InputInvalid, "%s", cause))
+		}
+		conn.retired.Store(true) // it may be the session that is refused
+	}
+	// The protocol asks for a 404, but many servers answer 400 after a restart.
+	if r.status == http.StatusNotFound || r.status == http.StatusBadRequest && r.inSession {
+		return t.fail(ctx, call, skill.ServiceUnavailable, "the MCP server has lost the session", cause)
+	}
+	return t.fail(ctx, call, t.codeFor(r.status, r.header), fmt.Sprintf("the MCP server answered %d", r.status), cause)
 }
 
 func (t *mcpTool) envelope(result *mcp.CallToolResult) skill.Result {

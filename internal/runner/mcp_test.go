@@ -1,9 +1,11 @@
 package runner_test
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os/exec"
@@ -12,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/tidwall/gjson"
 
 	"github.com/skillbus/skillbus/internal/manifest"
 	"github.com/skillbus/skillbus/internal/runner"
@@ -116,6 +119,102 @@ func TestMCPOverHTTPKnowsWhenNothingWasDone(t *testing.T) {
 	}
 	web.Close()
 	wantCode(t, r.Run(t.Context(), newCall(`{}`)), skill.ServiceUnavailable)
+}
+
+// guarded is the subject over HTTP, behind a guard that may answer a request in its place.
+func guarded(t *testing.T, guard func(w http.ResponseWriter, r *http.Request, body string) (answered bool)) runner.Runner {
+	subject := subjectOverMCP()
+	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		if r.Body = io.NopCloser(bytes.NewReader(body)); !guard(w, r, string(body)) {
+			subject(w, r)
+		}
+	}))
+	t.Cleanup(web.Close)
+	f := newFixture(t, skill.Run{MCP: &skill.MCP{URL: web.URL}})
+	f.SideEffects = nil
+	return f.open(t)
+}
+
+func TestMCPSessionThatIsLostWithA400(t *testing.T) {
+	for _, refusal := range []string{
+		`{"jsonrpc":"2.0","error":{"code":-32000,"message":"No valid session ID"},"id":null}`,
+		`{"jsonrpc":"2.0","error":{"code":-32600,"message":"No valid session ID"},"id":"server-error"}`,
+		"No valid session ID",
+	} {
+		var lost atomic.Value
+		r := guarded(t, func(w http.ResponseWriter, r *http.Request, body string) bool {
+			session := r.Header.Get("Mcp-Session-Id")
+			if strings.Contains(body, "tools/call") {
+				lost.CompareAndSwap(nil, session)
+			}
+			if session == lost.Load() {
+				http.Error(w, refusal, http.StatusBadRequest)
+			}
+			return session == lost.Load()
+		})
+		wantCode(t, r.Run(t.Context(), order{Do: "echo"}.call()), skill.ServiceUnavailable)
+		wantData(t, r.Run(t.Context(), order{"echo", "a"}.call()), `{"text":"a"}`)
+	}
+}
+
+func TestMCPRefusalOfOneCallSparesTheOthers(t *testing.T) {
+	for status, want := range map[int]skill.Code{
+		http.StatusBadRequest:            skill.ServiceUnavailable,
+		http.StatusForbidden:             skill.Forbidden,
+		http.StatusNotFound:              skill.ServiceUnavailable,
+		http.StatusRequestEntityTooLarge: skill.InputInvalid,
+	} {
+		arrived, refused := make(chan struct{}), make(chan struct{})
+		r := guarded(t, func(w http.ResponseWriter, _ *http.Request, body string) bool {
+			if strings.Contains(body, "slow") {
+				w.Header().Set("Content-Type", "text/event-stream")
+				_ = http.NewResponseController(w).Flush()
+				close(arrived)
+				<-refused
+			} else if strings.Contains(body, "unwelcome") {
+				http.Error(w, "no", status)
+				return true
+			}
+			return false
+		})
+		slow := make(chan skill.Result, 1)
+		go func() { slow <- r.Run(t.Context(), order{"echo", "slow"}.call()) }()
+		<-arrived
+		got := r.Run(t.Context(), order{"echo", "unwelcome"}.call())
+		close(refused)
+		wantCode(t, got, want)
+		wantData(t, <-slow, `{"text":"slow"}`)
+	}
+}
+
+func TestMCPRefusalOfTheParametersWithA400(t *testing.T) {
+	r := guarded(t, func(w http.ResponseWriter, _ *http.Request, body string) bool {
+		if strings.Contains(body, "tools/call") {
+			http.Error(w, `{"jsonrpc":"2.0","id":`+gjson.Get(body, "id").Raw+`,"error":{"code":-32602,"message":"too long"}}`, http.StatusBadRequest)
+			return true
+		}
+		return false
+	})
+	got := r.Run(t.Context(), order{Do: "echo"}.call())
+	if wantCode(t, got, skill.InputInvalid); got.Message != "too long" {
+		t.Errorf("message = %q", got.Message)
+	}
+}
+
+func TestMCPServerThatSendsDeepJSON(t *testing.T) {
+	t.Parallel()
+	wantData(t, subjectAs(t, "mcp").open(t).Run(t.Context(), order{"deep", "a"}.call()), `{"text":"a"}`)
+
+	r := guarded(t, func(w http.ResponseWriter, _ *http.Request, body string) bool {
+		if strings.Contains(body, "tools/call") {
+			w.Header().Set("Content-Type", "application/json")
+			_, _ = io.WriteString(w, `{"jsonrpc":"2.0","result":`+strings.Repeat("[", 16<<20))
+			return true
+		}
+		return false
+	})
+	wantCode(t, r.Run(t.Context(), order{Do: "echo"}.call()), skill.ExecutionFailed)
 }
 
 func TestMCPWriteThatFailsMayHaveHappened(t *testing.T) {

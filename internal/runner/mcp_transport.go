@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"maps"
@@ -33,7 +34,8 @@ func (s *mcpServer) connect(ctx context.Context, conn *mcpConn) (*mcp.ClientSess
 	messages, filtered := io.Pipe()
 	go func() {
 		err := s.program.readMessages(c.Stdout, func(line []byte) bool {
-			if !gjson.ValidBytes(line) || !gjson.GetBytes(line, "jsonrpc").Exists() {
+			// Unlike gjson's check, json.Valid limits the depth.
+			if !json.Valid(line) || !gjson.GetBytes(line, "jsonrpc").Exists() {
 				return false
 			}
 			_, _ = filtered.Write(append(line, '\n')) // fails once the session has closed
@@ -51,13 +53,15 @@ type post struct {
 	client    *http.Client
 	sent      atomic.Bool
 	connected *atomic.Bool
-	answer    atomic.Pointer[answer]
+	refusal   atomic.Pointer[refusal]
 }
 
-// answer is the head of a response.
-type answer struct {
-	status int
-	header http.Header
+// refusal is a response outside 2xx.
+type refusal struct {
+	status    int
+	header    http.Header
+	body      []byte
+	inSession bool
 }
 
 type postKey struct{}
@@ -92,8 +96,14 @@ func (t mcpRoundTripper) RoundTrip(request *http.Request) (*http.Response, error
 	}
 	response, err := client.Do(request)
 	// A later request for the same call proves nothing about whether the tool ran.
-	if watched && !p.sent.Swap(true) && err == nil {
-		p.answer.Store(&answer{response.StatusCode, response.Header})
+	first := watched && !p.sent.Swap(true)
+	if err == nil && watched && response.StatusCode/100 != 2 {
+		if first {
+			body, _ := io.ReadAll(io.LimitReader(response.Body, maxRefusalBytes)) // the status stands without it
+			p.refusal.Store(&refusal{response.StatusCode, response.Header, body, request.Header.Get("Mcp-Session-Id") != ""})
+		}
+		// Given the response, the SDK would end the session and every other call in it.
+		err = errors.Join(errors.New(response.Status), response.Body.Close())
 	}
 	if err != nil {
 		done()

@@ -17,6 +17,7 @@ import (
 const (
 	maxMessageBytes = 2 << 10
 	maxLoggedBytes  = 16 << 10
+	maxRefusalBytes = 1 << 20
 	byteOrderMark   = "\uFEFF"
 )
 

@@ -65,6 +65,8 @@ func subject(_ context.Context, call *skill.Call) (skill.Result, error) {
 		return skill.OK(fmt.Append(nil, os.Getpid())), nil
 	case "stray":
 		fmt.Println("debug\n{broken\n" + `{"status":"ok","rows":3}`)
+	case "deep":
+		fmt.Println(`{"a":` + strings.Repeat("[", 16<<20))
 	case "report":
 		if err := call.Checkpoint(map[string]int{"row": 7}); err != nil {
 			return skill.Result{}, err
