@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -45,6 +46,7 @@ func TestEachRule(t *testing.T) {
 		"not_for: Use serch_docs.":    "warning references not_for:1",
 		"side_effects:":               "warning side-effects side_effects:1 is not set",
 		"name: delete_order":          "warning side-effects side_effects:5 the name says",
+		"name: deleteOrder":           "warning side-effects side_effects:5 the name says",
 		"required_env_vars: [KEY]":    "warning fallback fallback_message:1",
 		"triggers: []":                "warning examples triggers:1",
 		"description: Orders.":        "warning wording description:1 is too short",
@@ -53,6 +55,7 @@ func TestEachRule(t *testing.T) {
 		"description: " + strings.Repeat("An order. ", 110):                   "warning wording description:1 with summary",
 		"handoff: true\npermissions: [{system: shop, operations: [delete]}]":  "error manifest permissions.0.operations:2",
 		"handoff: true\nrun: {http: {url: 'http://shop/x', method: delete}}":  "warning side-effects side_effects:7 a DELETE request",
+		"handoff: true\nrun: {mcp: {command: [./gone]}}":                      "error references run.mcp.command:2",
 		property + "{type: integer}":                                          "warning parameters input_schema.properties.id:3",
 		property + "{type: string, description: The order}":                   "warning examples input_schema.properties.id:3",
 		property + "{type: string, description: The order, examples: [1042]}": "warning schemas input_schema.properties.id.examples:3",
@@ -65,10 +68,20 @@ func TestEachRule(t *testing.T) {
 }
 
 func TestSoundManifestsAreLeftAlone(t *testing.T) {
-	for _, lines := range []string{"", "description: 查询订单现在的物流状态。", "not_for: Policies; use search_docs.", "fallback_skill: search_docs", "dependencies: [memory_read]"} {
+	for _, lines := range []string{"", "description: 查询订单现在的物流状态。", "not_for: Policies; use search_docs.", "fallback_skill: search_docs", "dependencies: [memory_read]",
+		"name: payments", "handoff: true\nrequired_env_vars: [DIR]\nrun: {mcp: {command: ['${DIR}/server']}}"} {
 		if got := lintWith(t, lines); got != nil {
 			t.Errorf("%q gives %q", lines, got)
 		}
+	}
+}
+
+func TestAProgramMustBeExecutable(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("files have no such mark")
+	}
+	if got := lintWith(t, "run: {process: [./skill.yaml]}"); len(got) != 1 || !strings.Contains(got[0], "run.process:1 ./skill.yaml is not executable") {
+		t.Errorf("got %q", got)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -93,15 +94,22 @@ func (c *checker) fieldNaming(name string) string {
 
 // programs looks for those that come with the skill. What is on PATH depends on the worker.
 func (c *checker) programs() {
-	for field, argv := range map[string][]string{"run.command": c.m.Run.Command, "run.process": c.m.Run.Process} {
-		if c.dir != "" && len(argv) > 0 && strings.Contains(argv[0], "/") && !filepath.IsAbs(argv[0]) {
-			_, err := os.Stat(filepath.Join(c.dir, argv[0]))
-			c.want(err == nil, Error, "references", field, "there is no file %s in the skill's folder", argv[0])
-		}
+	field, argv := "run.command", c.m.Run.Command
+	if c.m.Run.Process != nil {
+		field, argv = "run.process", c.m.Run.Process
+	} else if c.m.Run.MCP != nil {
+		field, argv = "run.mcp.command", c.m.Run.MCP.Command
 	}
+	if c.dir == "" || len(argv) == 0 || !strings.Contains(argv[0], "/") || filepath.IsAbs(argv[0]) || yamlfile.Variable.MatchString(argv[0]) {
+		return
+	}
+	info, err := os.Stat(filepath.Join(c.dir, argv[0]))
+	c.want(err == nil, Error, "references", field, "there is no file %s in the skill's folder", argv[0])
+	c.want(err != nil || info.Mode()&0o111 != 0 || runtime.GOOS == "windows", Error, "references", field,
+		"%s is not executable; mark it so with chmod +x", argv[0])
 }
 
-var changingName = regexp.MustCompile(`(?i)^(create|update|delete|remove|send|cancel|pay|charge|submit)[_-]`)
+var changingName = regexp.MustCompile(`^(?i:create|update|delete|remove|send|cancel|pay|charge|submit)([_-]|[A-Z][a-z])`)
 
 func (c *checker) effects() {
 	m := c.m
