@@ -97,7 +97,7 @@ func Offered(ctx context.Context, skills []manifest.Skill, log *slog.Logger) ([]
 			all = append(all, &s.Manifest)
 			continue
 		}
-		tools, err := runner.Open(ctx, s.Manifest, runner.Options{Dir: s.Dir, Log: log, Private: []string{".env"}})
+		tools, err := runner.Open(ctx, s.Manifest, runner.Options{Dir: s.Dir, Log: log})
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", s.File, err)
 		}

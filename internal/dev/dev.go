@@ -93,7 +93,7 @@ func Start(ctx context.Context, o Options) (_ *Deployment, err error) {
 	// The skills come first, so that turns left from the last run find them.
 	err = d.parts.Run(ctx, func(ctx context.Context, ready func()) error {
 		return executor.Run(ctx, d.NATS, executor.Options{Watch: len(o.Skills) > 0, Ready: ready, Observer: monitor, Sources: executor.Sources{
-			Paths: o.Skills, FS: skills.FS, Builtins: skills.Builtins(os.Getenv), Private: []string{o.Data}}})
+			Paths: o.Skills, FS: skills.FS, Builtins: skills.Builtins(os.Getenv), Private: []string{o.Data, o.Config}}})
 	})
 	if err == nil && embedded {
 		err = d.forgetSkills(ctx, b, o)

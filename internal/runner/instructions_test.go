@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/skillbus/skillbus/internal/sandbox"
 	"github.com/skillbus/skillbus/skill"
 )
 
@@ -33,5 +34,19 @@ func TestInstructions(t *testing.T) {
 	wantCode(t, read("notes"), skill.InputInvalid)
 	for _, file := range []string{"nothing", ".env", "env", "data/journal", "journal", "out", outside, "../002/outside"} {
 		wantCode(t, read(file), skill.NotFound)
+	}
+}
+
+func TestASkillInTheWorkingFolderCannotReadTheConfiguration(t *testing.T) {
+	f := newFixture(t, skill.Run{Instructions: "SKILL.md"})
+	t.Chdir(f.Dir)
+	f.write(t, "SKILL.md", "Be kind.")
+	f.write(t, "skillbus.yaml", "api_key: sk-1")
+	if got := f.open(t).Run(t.Context(), newCall(`{"file":"skillbus.yaml"}`)); got.Status != skill.StatusError {
+		t.Errorf("the model reads %s", got.Data)
+	}
+	if sandbox.Confines() {
+		f.Run = skill.Run{Command: []string{"sh", "-c", "cat SKILL.md; cat skillbus.yaml || true"}}
+		wantData(t, f.open(t).Run(t.Context(), newCall(`{}`)), `"Be kind."`)
 	}
 }

@@ -9,12 +9,16 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"slices"
 
 	"github.com/skillbus/skillbus/skill"
 )
 
 // MaxResultBytes bounds what one attempt may return. More is output_invalid.
 const MaxResultBytes = 32 << 20
+
+// ownFiles are what skillbus keeps in its working folder, which may be a skill's folder too.
+var ownFiles = []string{".env", "skillbus.yaml", "skillbus.yml", ".skillbus"}
 
 // Runner runs one skill. It is safe for concurrent use.
 type Runner interface {
@@ -34,7 +38,7 @@ type Options struct {
 	Getenv func(string) (string, bool)
 	// Log takes what the model must not read, such as tracebacks. The default is [slog.Default].
 	Log *slog.Logger
-	// Private lists the worker's own files and folders, which no program may read.
+	// Private lists more of the worker's own files and folders, which no program may read.
 	Private []string
 }
 
@@ -65,6 +69,7 @@ func open(ctx context.Context, m *skill.Manifest, o Options) ([]Loaded, error) {
 	if o.Getenv == nil {
 		o.Getenv = os.LookupEnv
 	}
+	o.Private = slices.Concat(ownFiles, o.Private)
 	o.Log = cmp.Or(o.Log, slog.Default()).With("skill", m.Name)
 	vars, err := lookupVariables(m.RequiredEnvVars, o.Getenv)
 	if err != nil {

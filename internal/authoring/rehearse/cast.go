@@ -60,7 +60,7 @@ func assemble(ctx context.Context, s Sources) (c cast, err error) {
 			c = append(c, &member{Manifest: each.Manifest, own: i < own, absent: why})
 			continue
 		}
-		source := executor.Sources{Builtins: s.Builtins, Private: []string{".env"}, Log: s.Log, Paths: []string{each.File}}
+		source := executor.Sources{Builtins: s.Builtins, Log: s.Log, Paths: []string{each.File}}
 		if each.Dir == "" {
 			source.Paths, source.Manifests = nil, []skill.Manifest{each.Manifest}
 		}
