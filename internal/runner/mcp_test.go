@@ -217,6 +217,15 @@ func TestMCPServerThatSendsDeepJSON(t *testing.T) {
 	wantCode(t, r.Run(t.Context(), order{Do: "echo"}.call()), skill.ExecutionFailed)
 }
 
+func TestMCPServerThatCannotStart(t *testing.T) {
+	need(t, "sh")
+	f := newFixture(t, skill.Run{MCP: &skill.MCP{Command: []string{"sh", "-c", "echo no key >&2; exit 3"}}})
+	if _, err := f.load(t); err == nil || !strings.Contains(err.Error(), "exit status 3") {
+		t.Errorf("got %v", err)
+	}
+	f.log.await(t, "no key")
+}
+
 func TestMCPWriteThatFailsMayHaveHappened(t *testing.T) {
 	f, _, _ := toolServer(t, &mcp.CallToolResult{IsError: true}, &mcp.Tool{Name: "pay"})
 	wantCode(t, f.open(t).Run(t.Context(), newCall(`{}`)), skill.ExecutionFailed)

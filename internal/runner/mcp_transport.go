@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"net/http"
@@ -45,7 +46,11 @@ func (s *mcpServer) connect(ctx context.Context, conn *mcpConn) (*mcp.ClientSess
 		conn.retired.Store(true)
 		filtered.CloseWithError(err)
 	}()
-	return s.client.Connect(ctx, &mcp.IOTransport{Reader: messages, Writer: c.Stdin, MaxLineLength: -1}, nil)
+	session, err := s.client.Connect(ctx, &mcp.IOTransport{Reader: messages, Writer: c.Stdin, MaxLineLength: -1}, nil)
+	if err != nil && ctx.Err() == nil && c.ended() && c.Wait() != nil { // the SDK speaks only of a closed pipe
+		err = fmt.Errorf("its program ended with %w, and what it printed is in the log: %w", c.Wait(), err)
+	}
+	return session, err
 }
 
 // post follows the request that carries a tool call, of which the SDK's errors say too little.

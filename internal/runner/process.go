@@ -2,7 +2,6 @@ package runner
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -136,22 +135,4 @@ func (p *process) report(m message, call *skill.Call) {
 	if m.Progress != nil {
 		call.Progress(vars.hide(gjson.ParseBytes(m.Progress).String(), maxMessageBytes))
 	}
-}
-
-// ended waits a moment for a process whose output has closed. One that runs on might still read.
-func (p *process) ended() bool {
-	select {
-	case <-p.Done():
-		return true
-	case <-time.After(time.Second):
-		return false
-	}
-}
-
-// exit says how a stopped process ended.
-func (p *process) exit() error {
-	if !p.ended() {
-		return errors.New("it cannot be killed")
-	}
-	return cmp.Or(p.Wait(), errors.New("exit status 0"))
 }

@@ -3,10 +3,12 @@ package runner
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"sync"
+	"time"
 
 	"golang.org/x/time/rate"
 
@@ -36,6 +38,24 @@ type child struct {
 	*sandbox.Process
 	stop    func()
 	stopped chan struct{}
+}
+
+// ended waits a moment for a process whose output has closed. One that runs on might still read.
+func (c *child) ended() bool {
+	select {
+	case <-c.Done():
+		return true
+	case <-time.After(time.Second):
+		return false
+	}
+}
+
+// exit says how a stopped process ended.
+func (c *child) exit() error {
+	if !c.ended() {
+		return errors.New("it cannot be killed")
+	}
+	return cmp.Or(c.Wait(), errors.New("exit status 0"))
 }
 
 func newProgram(s *setup, argv []string) (*program, error) {

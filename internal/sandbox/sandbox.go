@@ -9,7 +9,9 @@ package sandbox
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"os/exec"
@@ -101,12 +103,19 @@ func searchPath(dir string, declared map[string]string) []string {
 
 func findProgram(name, dir string, search []string) (string, error) {
 	if filepath.Base(name) != name {
-		return exec.LookPath(within(dir, name))
+		path, err := exec.LookPath(within(dir, name))
+		if errors.Is(err, fs.ErrPermission) {
+			return "", fmt.Errorf("the program %s is not executable; mark it so with chmod +x", name)
+		}
+		return path, err
 	}
 	for _, entry := range search {
 		if path, err := exec.LookPath(filepath.Join(entry, name)); err == nil {
 			return path, nil
 		}
+	}
+	if strings.Contains(name, " ") {
+		return "", fmt.Errorf("the program %q is not on PATH; put commas between a program and its arguments", name)
 	}
 	return "", fmt.Errorf("the program %q is not on PATH; write ./%[1]s for a file in the skill's folder", name)
 }

@@ -80,6 +80,16 @@ func TestEnvironment(t *testing.T) {
 	}
 }
 
+func TestPrepareSaysHowToMendAProgram(t *testing.T) {
+	dir := t.TempDir()
+	must(t, os.WriteFile(dir+"/run.sh", nil, 0o644))
+	for program, want := range map[string]string{"./run.sh": "chmod +x", "run.sh": "write ./run.sh", "sh run.sh": "commas"} {
+		if _, err := sandbox.Prepare(sandbox.Spec{Argv: []string{program}, Dir: dir}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", program, err, want)
+		}
+	}
+}
+
 func TestFiles(t *testing.T) {
 	if !sandbox.Confines() {
 		t.Skip("this kernel has no Landlock")
