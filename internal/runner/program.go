@@ -84,15 +84,23 @@ func (p *program) start(ctx context.Context) (*child, error) {
 		return nil, err
 	}
 	c := &child{Process: process, stopped: make(chan struct{})}
+	logged := make(chan struct{})
 	c.stop = sync.OnceFunc(func() {
 		process.Stop()
 		_, _ = process.Stdin.Close(), process.Stdout.Close()
+		select { // its last words may say why the worker is about to exit
+		case <-logged:
+		case <-time.After(100 * time.Millisecond):
+		}
 		close(c.stopped)
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		delete(p.children, c)
 	})
-	go p.logStderr(process.Stderr)
+	go func() {
+		defer close(logged)
+		p.logStderr(process.Stderr)
+	}()
 
 	p.mu.Lock()
 	if p.children != nil {
@@ -155,6 +163,7 @@ func (p *program) logLine(stream string, line []byte) {
 func (p *program) readMessages(stdout io.Reader, take func(line []byte) bool) error {
 	lines := bufio.NewScanner(stdout)
 	lines.Buffer(nil, MaxResultBytes)
+	lines.Split(scanLongLines())
 	for stray := 0; lines.Scan(); {
 		line := bytes.TrimSpace(cleanText(lines.Bytes()))
 		if bytes.HasPrefix(line, []byte("{")) && take(line) {
@@ -170,4 +179,17 @@ func (p *program) readMessages(stdout io.Reader, take func(line []byte) bool) er
 		return errTooLarge
 	}
 	return io.EOF
+}
+
+// scanLongLines is [bufio.ScanLines], which by itself searches a long line anew after each read.
+func scanLongLines() bufio.SplitFunc {
+	searched := 0
+	return func(data []byte, atEOF bool) (int, []byte, error) {
+		if !atEOF && bytes.IndexByte(data[searched:], '\n') < 0 {
+			searched = len(data)
+			return 0, nil, nil
+		}
+		searched = 0
+		return bufio.ScanLines(data, atEOF)
+	}
 }

@@ -2,7 +2,6 @@
 package rehearse
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
@@ -60,7 +59,7 @@ func assemble(ctx context.Context, s Sources) (c cast, err error) {
 			c = append(c, &member{Manifest: each.Manifest, own: i < own, absent: why})
 			continue
 		}
-		source := executor.Sources{Builtins: s.Builtins, Log: s.Log, Paths: []string{each.File}}
+		source := executor.Sources{Builtins: s.Builtins, Log: slog.New(withPrints{logOf(s).Handler()}), Paths: []string{each.File}}
 		if each.Dir == "" {
 			source.Paths, source.Manifests = nil, []skill.Manifest{each.Manifest}
 		}
@@ -145,5 +144,3 @@ func (m *member) barred(effects bool) string {
 	}
 	return m.absent
 }
-
-func logOf(s Sources) *slog.Logger { return cmp.Or(s.Log, slog.Default()) }

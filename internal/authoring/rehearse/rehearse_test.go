@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/skillbus/skillbus/internal/config"
 	"github.com/skillbus/skillbus/skill"
@@ -65,6 +67,30 @@ func wantLines(t *testing.T, got []string, want ...string) {
 	t.Helper()
 	if !slices.EqualFunc(got, want, strings.HasPrefix) {
 		t.Errorf("got\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
+	}
+}
+
+// lines is a log that passes on each of its lines.
+type lines chan string
+
+func (l lines) Write(line []byte) (int, error) {
+	l <- string(line)
+	return len(line), nil
+}
+
+func TestTheAuthorSeesWhatASkillPrints(t *testing.T) {
+	if _, err := exec.LookPath("sh"); err != nil {
+		t.Skip("sh is not installed")
+	}
+	f, log := newFolder(t, map[string]string{"talk": `run: {command: [sh, -c, "echo a traceback >&2"]}`}), make(lines, 100)
+	f.Log = slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	f.test(t, false)
+	for line := ""; !strings.Contains(line, "a traceback"); {
+		select {
+		case line = <-log:
+		case <-time.After(10 * time.Second):
+			t.Fatal("the log lacks what it printed")
+		}
 	}
 }
 
