@@ -42,7 +42,7 @@ type bench struct {
 	Turns    int            `default:"1000" help:"Length of the longest session in wide."`
 	Sessions int            `default:"1000000" help:"The most sessions stored in wide."`
 	JSON     string         `name:"json" type:"path" placeholder:"FILE" help:"Also write the figures to this file."`
-	Profiles string         `type:"path" placeholder:"DIR" help:"Write CPU profiles of the workers and NATS here. It slows them a little."`
+	Profiles string         `type:"path" placeholder:"DIR" help:"Write CPU and allocation profiles of the workers and NATS here. It slows them a little."`
 
 	Postgres string `env:"BENCH_POSTGRES" default:"postgres" group:"Peers' servers" help:"PostgreSQL, with initdb beside it."`
 	Restate  string `env:"BENCH_RESTATE" default:"restate-server" group:"Peers' servers" help:"Restate's server."`

@@ -81,9 +81,12 @@ var unsafeInFileName = regexp.MustCompile(`\W+`)
 func (r *rig) profileAll(ctx context.Context, row string, d time.Duration) (wait func()) {
 	var all sync.WaitGroup
 	for _, p := range r.processes {
-		if p.pprof != "" {
+		if p.pprof == "" {
+			continue
+		}
+		for _, kind := range []string{"profile", "allocs"} {
 			all.Go(func() {
-				if err := r.profile(ctx, p, row, d); err != nil {
+				if err := r.profile(ctx, p, kind, row, d); err != nil {
 					log.Printf("no profile of %s: %v", p.name, err)
 				}
 			})
@@ -92,9 +95,9 @@ func (r *rig) profileAll(ctx context.Context, row string, d time.Duration) (wait
 	return all.Wait
 }
 
-// profile saves a CPU profile of the next d.
-func (r *rig) profile(ctx context.Context, p *process, row string, d time.Duration) error {
-	url := fmt.Sprintf("http://%s/debug/pprof/profile?seconds=%.0f", p.pprof, min(max(d, time.Second), time.Minute).Seconds())
+// profile saves one kind of profile of the next d.
+func (r *rig) profile(ctx context.Context, p *process, kind, row string, d time.Duration) error {
+	url := fmt.Sprintf("http://%s/debug/pprof/%s?seconds=%.0f", p.pprof, kind, min(max(d, time.Second), time.Minute).Seconds())
 	data, err := fetch(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return err
@@ -103,7 +106,7 @@ func (r *rig) profile(ctx context.Context, p *process, row string, d time.Durati
 		return err
 	}
 	name := unsafeInFileName.ReplaceAllString(fmt.Sprintln(r.table, row, p.name, p.pid), "-")
-	return os.WriteFile(filepath.Join(r.Profiles, name[:len(name)-1]+".prof"), data, 0o600)
+	return os.WriteFile(filepath.Join(r.Profiles, name[:len(name)-1]+"."+kind), data, 0o600)
 }
 
 // web keeps a connection for every caller.

@@ -62,7 +62,6 @@ func (a *actor) run() {
 
 // ask runs beside the actor's jobs, so it touches none of the actor's state.
 func (a *actor) ask(ctx context.Context, t *thought) {
-	stack.Grow()
 	var answer *session.Answer
 	defer func() {
 		var err error

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
-	"github.com/sashabaranov/go-openai"
 
 	"github.com/skillbus/skillbus/event"
 	"github.com/skillbus/skillbus/internal/model/chat"
@@ -137,20 +136,19 @@ func (c *completion) ask(ctx context.Context, m *candidate) error {
 }
 
 func (c *completion) attempt(ctx context.Context, m *candidate) error {
-	x := &exchange{request: m.encode(&c.Request, m.messages), reply: reply{typist: c.typist}}
+	r := &reply{typist: c.typist}
 	c.typist.begin()
-	// The doer swaps in the real body. With no model named, go-openai refuses nothing on a guess.
-	_, err := m.api.CreateChatCompletion(context.WithValue(ctx, exchangeKey{}, x), openai.ChatCompletionRequest{})
+	err := m.doer.chat(ctx, m.formFor(&c.Request).blank, m.encode(&c.Request, m.messages), r)
 	var message chat.Message
 	if err == nil {
-		message, err = x.reply.message(&c.Request, m.endpoint.ToolCalls == PromptCalls, m.identity)
+		message, err = r.message(&c.Request, m.endpoint.ToolCalls == PromptCalls, m.identity)
 	}
 	if err == nil || is(err, unfinished) {
 		c.typist.settle(message.Text)
 	} else {
 		message = chat.Message{Role: chat.Assistant, Text: c.typist.shown()}
 	}
-	c.answer = Answer{Message: message, Usage: c.answer.Usage.Plus(x.reply.usage), Model: m.endpoint.Name}
+	c.answer = Answer{Message: message, Usage: c.answer.Usage.Plus(r.usage), Model: m.endpoint.Name}
 	return err
 }
 

@@ -35,7 +35,7 @@ type Client struct {
 	secrets  *strings.Replacer
 	breaker  *breaker
 
-	plainOpening, streamOpening []byte
+	plain, stream form
 
 	throttledUntil atomic.Int64 // Unix nanoseconds
 }
@@ -57,8 +57,8 @@ func New(e Endpoint, limiter Limiter, log *slog.Logger) (*Client, error) {
 		doer:     newDoer(e, user),
 		secrets:  secretsOf(e, user),
 	}
-	c.plainOpening, _ = e.opening(false)
-	c.streamOpening, _ = e.opening(true)
+	c.plain.opening, _ = e.opening(false)
+	c.stream.opening, _ = e.opening(true)
 
 	config := openai.DefaultConfig(e.APIKey)
 	config.BaseURL, config.HTTPClient = base.String(), c.doer
@@ -67,6 +67,10 @@ func New(e Endpoint, limiter Limiter, log *slog.Logger) (*Client, error) {
 		config.AzureModelMapperFunc = func(string) string { return url.PathEscape(cmp.Or(e.Azure.Deployment, e.Model)) }
 	}
 	c.api = openai.NewClientWithConfig(config)
+	var err error
+	if c.plain.blank, c.stream.blank, err = c.doer.blankChats(config); err != nil {
+		return nil, c.named(err)
+	}
 	warnIfToolsAreRefused(e, log)
 	return c, nil
 }

@@ -5,14 +5,16 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"net"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
+
+	"github.com/sashabaranov/go-openai"
 )
 
 const (
@@ -24,16 +26,7 @@ const (
 	drainGrace = 100 * time.Millisecond // for the body's end, which frees the connection for reuse
 )
 
-// exchange carries a chat request past go-openai to the doer, and the reply back.
-type exchange struct {
-	request []byte
-	reply   reply
-}
-
-type exchangeKey struct{}
-
-// doer sits under go-openai, which supplies the URL and credentials. It writes and reads chat
-// bodies itself, because go-openai's structs are slow, lose fields and refuse common replies.
+// doer sends an endpoint's requests, to the URLs and with the credentials that go-openai supplies.
 // It follows no redirect, so that credentials reach the configured host alone.
 type doer struct {
 	transport     *http.Transport
@@ -75,54 +68,73 @@ func basicToken(user *url.Userinfo) string {
 func (d *doer) Do(req *http.Request) (*http.Response, error) {
 	ctx, cancel := context.WithTimeout(req.Context(), d.timeout)
 	defer cancel()
-	req = req.WithContext(ctx)
 	maps.Copy(req.Header, d.headers)
-
-	var err error
-	body := "{}" // all that go-openai sees of a chat reply
-	if x, ok := ctx.Value(exchangeKey{}).(*exchange); ok {
-		err = d.chat(req, x, cancel)
-	} else {
-		body, err = d.passThrough(req)
+	var body []byte
+	err := d.send(req.WithContext(ctx), func(from io.Reader) (err error) {
+		if body, err = io.ReadAll(from); err == nil {
+			err = checkBody(string(body))
+		}
+		return err
+	})
+	if err != nil {
+		return nil, d.explain(ctx, err)
 	}
-	switch {
-	case err == nil:
-		return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(body))}, nil
-	case ctx.Err() == context.DeadlineExceeded:
-		return nil, &failure{kind: outage, what: fmt.Sprintf("no whole answer within %v (timeout_seconds)", d.timeout)}
-	case ctx.Err() != nil:
-		return nil, &failure{kind: outage, what: fmt.Sprintf("silent for %v (idle_timeout_seconds)", d.idle)}
-	}
-	return nil, err
+	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(bytes.NewReader(body))}, nil
 }
 
-func (d *doer) chat(req *http.Request, x *exchange, cancel func()) error {
-	req.ContentLength = int64(len(x.request))
-	req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(x.request)), nil }
+// blankChats returns the requests that go-openai would send for a plain and a streamed chat. They
+// are filled in and their replies read here, because its structs are slow, lose fields and refuse common replies.
+func (d *doer) blankChats(config openai.ClientConfig) (plain, stream *http.Request, err error) {
+	var caught catcher
+	config.HTTPClient = &caught
+	// With no model named, go-openai refuses nothing on a guess.
+	_, err = openai.NewClientWithConfig(config).CreateChatCompletion(context.Background(), openai.ChatCompletionRequest{})
+	if plain = caught.request; plain == nil {
+		return nil, nil, err
+	}
+	maps.Copy(plain.Header, d.headers)
+	stream = plain.Clone(context.Background())
+	stream.Header.Set("Accept", "text/event-stream")
+	return plain, stream, nil
+}
+
+// catcher keeps a request instead of sending it.
+type catcher struct{ request *http.Request }
+
+func (c *catcher) Do(req *http.Request) (*http.Response, error) {
+	c.request = req
+	return nil, errors.ErrUnsupported
+}
+
+// chat sends a copy of a blank request with this body, and reads the answer into r.
+func (d *doer) chat(ctx context.Context, blank *http.Request, body []byte, r *reply) error {
+	ctx, cancel := context.WithTimeout(ctx, d.timeout)
+	defer cancel()
+	req := blank.WithContext(ctx)
+	req.ContentLength = int64(len(body))
+	req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
 	req.Body, _ = req.GetBody()
 
 	watch := watchdog{limit: d.timeout, cancel: cancel}
 	defer watch.stop()
-	if x.reply.typist != nil {
-		req.Header.Set("Accept", "text/event-stream")
+	if r.typist != nil {
 		watch.allow(d.idle)
 	}
-	return d.send(req, func(body io.Reader) error {
+	return d.explain(ctx, d.send(req, func(body io.Reader) error {
 		watch.body = body
-		return x.reply.read(&watch, watch.allow)
-	})
+		return r.read(&watch, watch.allow)
+	}))
 }
 
-func (d *doer) passThrough(req *http.Request) (text string, err error) {
-	err = d.send(req, func(body io.Reader) error {
-		all, err := io.ReadAll(body)
-		if err == nil {
-			text = string(all)
-			err = checkBody(text)
-		}
+// explain names the limit that ended a request, if one did.
+func (d *doer) explain(ctx context.Context, err error) error {
+	switch {
+	case err == nil || ctx.Err() == nil:
 		return err
-	})
-	return text, err
+	case ctx.Err() == context.DeadlineExceeded:
+		return &failure{kind: outage, what: fmt.Sprintf("no whole answer within %v (timeout_seconds)", d.timeout)}
+	}
+	return &failure{kind: outage, what: fmt.Sprintf("silent for %v (idle_timeout_seconds)", d.idle)}
 }
 
 // send gives read the body of a successful response, and turns any other into a failure.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -13,6 +14,19 @@ import (
 
 	"github.com/skillbus/skillbus/internal/model/chat"
 )
+
+// form is what all of a client's plain, or streamed, requests have in common.
+type form struct {
+	blank   *http.Request
+	opening []byte
+}
+
+func (c *Client) formFor(r *Request) *form {
+	if r.OnText != nil {
+		return &c.stream
+	}
+	return &c.plain
+}
 
 // opening is the start of every request body, up to its first message.
 func (e Endpoint) opening(stream bool) ([]byte, error) {
@@ -47,10 +61,7 @@ func (c *Client) encode(r *Request, messages []chat.Message) []byte {
 		messages, tools = withInstruction(callsAsText(messages), describeTools(tools)), nil
 	}
 	messages = withInstruction(messages, describeOutput(r.OutputSchema))
-	opening := c.plainOpening
-	if r.OnText != nil {
-		opening = c.streamOpening
-	}
+	opening := c.formFor(r).opening
 	b := append(make([]byte, 0, len(opening)+estimate(messages, tools)), opening...)
 	for i := range messages {
 		b = c.appendMessage(b, &messages[i])

@@ -150,10 +150,11 @@ func BenchmarkComplete(b *testing.B) {
 		b.Run(fmt.Sprintf("json/messages=%d", n), func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
-				x := exchange{request: client.encode(&request, request.Messages)}
-				err := x.reply.read(strings.NewReader(body), func(time.Duration) {})
+				var r reply
+				client.encode(&request, request.Messages)
+				err := r.read(strings.NewReader(body), func(time.Duration) {})
 				if err == nil {
-					_, err = x.reply.message(&request, false, "")
+					_, err = r.message(&request, false, "")
 				}
 				if err != nil {
 					b.Fatal(err)

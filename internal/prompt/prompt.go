@@ -61,7 +61,11 @@ func (c Conversation) Messages(system string, budget Budget) []chat.Message {
 	}
 	kept := c.Past[len(c.Past)-c.newestWithin(room, past):]
 
-	messages := make([]chat.Message, 0, 3+4*len(kept)+len(c.Current))
+	count := 3 + len(c.Current)
+	for i := range kept {
+		count += len(kept[i].Messages)
+	}
+	messages := make([]chat.Message, 0, count)
 	messages = append(messages, chat.Message{Role: chat.System, Text: system})
 	if c.Summary != "" { // it stems from users and skills, so it does not get the system's voice
 		messages = append(messages,

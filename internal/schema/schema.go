@@ -10,6 +10,7 @@ import (
 	"reflect"
 
 	infer "github.com/google/jsonschema-go/jsonschema"
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/skillbus/skillbus/internal/jsonpath"
@@ -82,6 +83,22 @@ func (s *Schema) Conform(args json.RawMessage) (json.RawMessage, error) {
 		return jsonpath.Append(nil, doc), nil
 	}
 	return args, nil
+}
+
+// compiled holds the schemas that Conform used last, by their text. New fails only for a size under 1.
+var compiled, _ = lru.New[string, *Schema](512)
+
+// Conform is [Schema.Conform] for a caller that has only the schema's text.
+func Conform(text, args json.RawMessage) (json.RawMessage, error) {
+	s, ok := compiled.Get(string(text))
+	if !ok {
+		var err error
+		if s, err = Compile(text); err != nil {
+			return nil, err
+		}
+		compiled.Add(string(text), s)
+	}
+	return s.Conform(args)
 }
 
 // asEncoded corrects the schemas of types that encoding/json does not write by their kind.

@@ -200,10 +200,12 @@ func (s *State) keepValues(added map[string]json.RawMessage) {
 func (s *State) endRound() {
 	t := s.Turn
 	for _, id := range t.Round {
-		text := taskStarted(id)
+		var text string
 		if c := s.Call(id); c != nil && c.Origin == nil {
 			text = show(c.Outcome, modelID(id))
 			s.remove(c)
+		} else {
+			text = taskStarted(id)
 		}
 		if !t.Direct {
 			t.Messages = append(t.Messages, chat.Message{Role: chat.ToolResult, CallID: modelID(id), Text: text})

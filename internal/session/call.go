@@ -110,7 +110,7 @@ func (d *decision) prepare(c *Call) bool {
 	case len(m.Dependencies) == 0:
 		return d.launch(c)
 	}
-	arguments, err := conform(m, c.Arguments)
+	arguments, err := schema.Conform(m.InputSchema, c.Arguments)
 	if err != nil {
 		return d.close(c, wire.Failure(skill.InputInvalid, "%v", err))
 	}
@@ -184,7 +184,7 @@ const defaultApprovalWait = 24 * time.Hour
 
 // askApproval shows the approver the arguments exactly as the skill will get them.
 func (d *decision) askApproval(c *Call, m *skill.Manifest) bool {
-	arguments, err := conform(m, c.Arguments)
+	arguments, err := schema.Conform(m.InputSchema, c.Arguments)
 	if err != nil {
 		return d.abandon(c, wire.Failure(skill.InputInvalid, "%v", err))
 	}
@@ -210,16 +210,8 @@ func (d *decision) repeatsUnknown(c *Call, m *skill.Manifest) bool {
 	if d.Turn == nil || len(d.Turn.Unknown) == 0 {
 		return false
 	}
-	arguments, err := conform(m, c.Arguments)
+	arguments, err := schema.Conform(m.InputSchema, c.Arguments)
 	return err == nil && slices.Contains(d.Turn.Unknown, fingerprint(c.Skill, arguments))
-}
-
-func conform(m *skill.Manifest, arguments json.RawMessage) (json.RawMessage, error) {
-	input, err := schema.Compile(m.InputSchema)
-	if err != nil {
-		return nil, err
-	}
-	return input.Conform(arguments)
 }
 
 // fingerprint is equal for calls that differ only in how their JSON is written.

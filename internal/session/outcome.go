@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/skillbus/skillbus/event"
+	"github.com/skillbus/skillbus/internal/schema"
 	"github.com/skillbus/skillbus/internal/wire"
 	"github.com/skillbus/skillbus/skill"
 )
@@ -129,7 +130,7 @@ func (d *decision) manifest(c *Call) *skill.Manifest {
 }
 
 func conformed(m *skill.Manifest, c *Call) []byte {
-	arguments, _ := conform(m, c.Arguments) // nil keeps them as they are
+	arguments, _ := schema.Conform(m.InputSchema, c.Arguments) // nil keeps them as they are
 	return arguments
 }
 
