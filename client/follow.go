@@ -41,11 +41,20 @@ func (s Session) follow(request string, o *options) (*follower, error) {
 	if o.onDelta != nil {
 		subjects = append(subjects, bus.Delta.Of(s.name))
 	}
+	var wants func(*nats.Msg) bool
+	if request != everyRequest && o.onDelta == nil && o.onEvent == nil {
+		wants = isReply
+	}
 	var err error
-	f.listener, err = s.client.hub.listen(request, subjects...)
+	f.listener, err = s.client.hub.listen(request, wants, subjects...)
 	f.pause = 4 * f.minPause
 	f.timer = time.NewTimer(f.pause)
 	return f, err
+}
+
+func isReply(m *nats.Msg) bool {
+	t := typeOf(m.Data)
+	return t == event.Reply || t == wire.Repeated
 }
 
 // next waits for messages, or until some may have been missed.

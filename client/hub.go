@@ -35,8 +35,10 @@ type feed struct {
 
 // listener queues live messages for one caller. The hub's lock guards it.
 type listener struct {
-	hub      *hub
-	request  string
+	hub     *hub
+	request string
+	// wants, if set, spares the caller the messages that it has no use for.
+	wants    func(*nats.Msg) bool
 	subjects []string
 	wake     chan struct{}
 
@@ -91,8 +93,8 @@ func (h *hub) deliver(m *nats.Msg) {
 }
 
 // listen starts to queue the messages on these subjects that are about the request.
-func (h *hub) listen(request string, subjects ...string) (*listener, error) {
-	l := &listener{hub: h, request: request, wake: make(chan struct{}, 1)}
+func (h *hub) listen(request string, wants func(*nats.Msg) bool, subjects ...string) (*listener, error) {
+	l := &listener{hub: h, request: request, wants: wants, wake: make(chan struct{}, 1)}
 	for _, subject := range subjects {
 		if err := l.join(subject); err != nil {
 			l.close()
@@ -138,6 +140,9 @@ func (l *listener) close() {
 }
 
 func (l *listener) push(m *nats.Msg) {
+	if l.wants != nil && !l.wants(m) {
+		return
+	}
 	if l.bytes > listenerBacklog {
 		l.dropped = true
 		return
