@@ -51,8 +51,8 @@ func (g *group) add(w *Write) {
 }
 
 func (g *group) sendAlone(w *Write) {
-	w.stream.bus.requester.send(w.msg, func(data []byte, err error) {
-		w.done <- readReceipt(data, err)
+	w.stream.bus.requester.send(w.msg, func(m *nats.Msg, err error) {
+		w.done <- readReceipt(m, err)
 		g.finish(1)
 	})
 }
@@ -96,7 +96,7 @@ func (g *group) sendBatch(writes []*Write) {
 			continue
 		}
 		m.Header["Nats-Batch-Commit"] = []string{"1"}
-		b.requester.send(m, func(data []byte, err error) { g.committed(writes, readReceipt(data, err)) })
+		b.requester.send(m, func(ack *nats.Msg, err error) { g.committed(writes, readReceipt(ack, err)) })
 	}
 }
 

@@ -27,7 +27,7 @@ type requester struct {
 
 type waiter struct {
 	until  time.Time
-	answer func([]byte, error)
+	answer func(*nats.Msg, error)
 }
 
 func newRequester(conn *nats.Conn) (r *requester, err error) {
@@ -37,7 +37,7 @@ func newRequester(conn *nats.Conn) (r *requester, err error) {
 }
 
 // send publishes m and calls answer exactly once. answer must not block.
-func (r *requester) send(m nats.Msg, answer func([]byte, error)) {
+func (r *requester) send(m nats.Msg, answer func(*nats.Msg, error)) {
 	r.mu.Lock()
 	r.next++
 	id := r.next
@@ -50,16 +50,16 @@ func (r *requester) send(m nats.Msg, answer func([]byte, error)) {
 }
 
 // request is send for a caller that waits.
-func (r *requester) request(ctx context.Context, m nats.Msg) ([]byte, error) {
+func (r *requester) request(ctx context.Context, m nats.Msg) (*nats.Msg, error) {
 	type answer struct {
-		data []byte
-		err  error
+		msg *nats.Msg
+		err error
 	}
 	done := make(chan answer, 1)
-	r.send(m, func(data []byte, err error) { done <- answer{data, err} })
+	r.send(m, func(msg *nats.Msg, err error) { done <- answer{msg, err} })
 	select {
 	case a := <-done:
-		return a.data, a.err
+		return a.msg, a.err
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
@@ -71,16 +71,16 @@ func (r *requester) receive(m *nats.Msg) {
 		r.finish(id, nil, nats.ErrNoResponders)
 		return
 	}
-	r.finish(id, m.Data, nil)
+	r.finish(id, m, nil)
 }
 
-func (r *requester) finish(id uint64, data []byte, err error) {
+func (r *requester) finish(id uint64, m *nats.Msg, err error) {
 	r.mu.Lock()
 	w, ok := r.waiting[id]
 	delete(r.waiting, id)
 	r.mu.Unlock()
 	if ok {
-		w.answer(data, err)
+		w.answer(m, err)
 	}
 }
 

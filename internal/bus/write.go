@@ -23,11 +23,11 @@ type receipt struct {
 	err     error
 }
 
-func readReceipt(data []byte, err error) receipt {
+func readReceipt(m *nats.Msg, err error) receipt {
 	if err != nil {
 		return receipt{err: err}
 	}
-	ack := gjson.ParseBytes(data)
+	ack := gjson.ParseBytes(m.Data)
 	if fault := ack.Get("error"); fault.Exists() {
 		return receipt{err: &jetstream.APIError{
 			Code:        int(fault.Get("code").Int()),
@@ -65,7 +65,7 @@ func (s *Stream) Start(subject string, header nats.Header, data []byte) *Write {
 }
 
 func (w *Write) send() {
-	w.stream.bus.requester.send(w.msg, func(data []byte, err error) { w.done <- readReceipt(data, err) })
+	w.stream.bus.requester.send(w.msg, func(m *nats.Msg, err error) { w.done <- readReceipt(m, err) })
 }
 
 // Wait returns the message's sequence once it is stored. It sends the message again while NATS
