@@ -31,10 +31,12 @@ func (b *bench) targets(ctx context.Context) {
 	s := setting{callers: manyCallers}
 	b.standardTrial(ctx, sessionsTable, shortRow, skillbusOn(layout{}), s, 1)
 	b.standardTrial(ctx, sessionsTable, "one agent worker, 30-turn sessions", skillbusOn(layout{}), s, 30)
+	b.standardTrial(ctx, sessionsTable, "three agent workers, one-turn sessions", skillbusOn(layout{agents: 3}), s, 1)
 	b.standardTrial(ctx, sessionsTable, spreadRow, skillbusOn(layout{agents: 3}), s, 30)
 	b.standardTrial(ctx, sessionsTable, "bare loop, 30-turn sessions", startBare, s, 30)
 
 	b.onSkillbus(ctx, inFlightTable, inFlightRow, layout{modelDelay: time.Second}, inFlight)
+	b.standardTrial(ctx, inFlightTable, "the same on three agent workers", skillbusOn(layout{agents: 3, modelDelay: time.Second}), setting{callers: 5000}, 1)
 
 	b.trial(ctx, firstTokenTable, directRow, firstTokenOfModel)
 	for _, sync := range []bool{false, true} {

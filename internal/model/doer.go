@@ -43,8 +43,9 @@ func newDoer(e Endpoint, user *url.Userinfo) *doer {
 			ForceAttemptHTTP2:   true,
 			HTTP2:               &http.HTTP2Config{SendPingTimeout: 30 * time.Second}, // finds a dead shared connection
 			MaxIdleConnsPerHost: maxIdleConns,
-			ReadBufferSize:      1 << 10, // each waiting turn holds one, and a larger body passes it by
 			IdleConnTimeout:     90 * time.Second,
+			// Each waiting turn holds a pair, and a larger body passes them by.
+			ReadBufferSize: 1 << 10, WriteBufferSize: 2 << 10,
 		},
 		headers: http.Header{},
 		timeout: seconds(cmp.Or(e.TimeoutSeconds, 300)),

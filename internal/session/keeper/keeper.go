@@ -4,6 +4,7 @@
 package keeper
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -73,11 +74,11 @@ type offer struct {
 // New starts from a cached state, which may be stale. With nil it supposes a new session:
 // the first append finds out, which is cheaper than asking.
 func New(world World, cached *session.State) *Keeper {
-	if cached == nil {
-		cached = &session.State{}
-	}
-	return &Keeper{world: world, state: cached}
+	return &Keeper{world: world, state: cmp.Or(cached, unborn)}
 }
+
+// unborn is shared, as no state ever changes.
+var unborn = &session.State{}
 
 // State is the latest that the keeper knows.
 func (k *Keeper) State() *session.State { return k.state }
