@@ -138,7 +138,7 @@ func (c *completion) ask(ctx context.Context, m *candidate) error {
 func (c *completion) attempt(ctx context.Context, m *candidate) error {
 	r := &reply{typist: c.typist}
 	c.typist.begin()
-	err := m.doer.chat(ctx, m.formFor(&c.Request).blank, m.encode(&c.Request, m.messages), r)
+	err := m.doer.chat(ctx, m.formFor(&c.Request).blank, func(b []byte) []byte { return m.appendBody(b, &c.Request, m.messages) }, r)
 	var message chat.Message
 	if err == nil {
 		message, err = r.message(&c.Request, m.endpoint.ToolCalls == PromptCalls, m.identity)

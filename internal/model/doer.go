@@ -38,14 +38,14 @@ func newDoer(e Endpoint, user *url.Userinfo) *doer {
 	d := &doer{
 		transport: &http.Transport{
 			Proxy:               http.ProxyFromEnvironment,
-			DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+			DialContext:         dial,
 			TLSHandshakeTimeout: 10 * time.Second,
 			ForceAttemptHTTP2:   true,
 			HTTP2:               &http.HTTP2Config{SendPingTimeout: 30 * time.Second}, // finds a dead shared connection
 			MaxIdleConnsPerHost: maxIdleConns,
 			IdleConnTimeout:     90 * time.Second,
 			// Each waiting turn holds a pair, and a larger body passes them by.
-			ReadBufferSize: 1 << 10, WriteBufferSize: 2 << 10,
+			ReadBufferSize: 1 << 10, WriteBufferSize: writeBufferBytes,
 		},
 		headers: http.Header{},
 		timeout: seconds(cmp.Or(e.TimeoutSeconds, 300)),
@@ -58,6 +58,14 @@ func newDoer(e Endpoint, user *url.Userinfo) *doer {
 		d.headers.Set(name, value)
 	}
 	return d
+}
+
+func dial(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := (&net.Dialer{Timeout: 10 * time.Second}).DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	return thriftyConn{conn}, nil
 }
 
 func basicToken(user *url.Userinfo) string {
@@ -107,14 +115,16 @@ func (c *catcher) Do(req *http.Request) (*http.Response, error) {
 	return nil, errors.ErrUnsupported
 }
 
-// chat sends a copy of a blank request with this body, and reads the answer into r.
-func (d *doer) chat(ctx context.Context, blank *http.Request, body []byte, r *reply) error {
+// chat sends a copy of a blank request with the body that encode appends, and reads the answer into r.
+func (d *doer) chat(ctx context.Context, blank *http.Request, encode func([]byte) []byte, r *reply) error {
 	ctx, cancel := context.WithTimeout(ctx, d.timeout)
 	defer cancel()
 	req := blank.WithContext(ctx)
-	req.ContentLength = int64(len(body))
-	req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
-	req.Body, _ = req.GetBody()
+	req.Body, req.ContentLength = newBody(encode)
+	req.GetBody = func() (io.ReadCloser, error) {
+		body, _ := newBody(encode)
+		return body, nil
+	}
 
 	watch := watchdog{limit: d.timeout, cancel: cancel}
 	defer watch.stop()

@@ -218,7 +218,7 @@ func FuzzReply(f *testing.F) {
 					t.Errorf("unusable call %+v", call)
 				}
 			}
-			if sent := client.encode(&request, []chat.Message{m, stored(t, m)}); !json.Valid(sent) {
+			if sent := client.appendBody(nil, &request, []chat.Message{m, stored(t, m)}); !json.Valid(sent) {
 				t.Errorf("would send %s", sent)
 			}
 		}

@@ -54,15 +54,14 @@ func setIfGiven[T comparable](fields map[string]any, key string, value T) {
 	}
 }
 
-// encode writes the request body in one pass over one buffer.
-func (c *Client) encode(r *Request, messages []chat.Message) []byte {
+// appendBody writes the request body in one pass.
+func (c *Client) appendBody(b []byte, r *Request, messages []chat.Message) []byte {
 	tools := r.Tools
 	if c.endpoint.ToolCalls == PromptCalls {
 		messages, tools = withInstruction(callsAsText(messages), describeTools(tools)), nil
 	}
 	messages = withInstruction(messages, describeOutput(r.OutputSchema))
-	opening := c.formFor(r).opening
-	b := append(make([]byte, 0, len(opening)+estimate(messages, tools)), opening...)
+	b = append(b, c.formFor(r).opening...)
 	for i := range messages {
 		b = c.appendMessage(b, &messages[i])
 	}
@@ -75,27 +74,6 @@ func (c *Client) encode(r *Request, messages []chat.Message) []byte {
 		b = closeList(b)
 	}
 	return append(b, '}')
-}
-
-// estimate is usually a little over the size of the encoded messages and tools.
-func estimate(messages []chat.Message, tools []chat.Tool) int {
-	size := 16
-	for i := range messages {
-		m := &messages[i]
-		size += 56 + len(m.Text) + len(m.Text)/8
-		for _, call := range m.Calls {
-			size += 88 + len(call.Name) + len(call.Arguments)*5/4 + len(call.Extra)
-		}
-		if m.Echo != nil {
-			for name, value := range m.Echo.Fields {
-				size += 4 + len(name) + len(value)
-			}
-		}
-	}
-	for _, tool := range tools {
-		size += 112 + len(tool.Name) + len(tool.Description) + len(tool.Schema)
-	}
-	return size
 }
 
 func (c *Client) appendMessage(b []byte, m *chat.Message) []byte {

@@ -149,9 +149,10 @@ func BenchmarkComplete(b *testing.B) {
 		request := Request{Messages: history(30)[:n], Tools: testTools}
 		b.Run(fmt.Sprintf("json/messages=%d", n), func(b *testing.B) {
 			b.ReportAllocs()
+			var sent []byte
 			for b.Loop() {
 				var r reply
-				client.encode(&request, request.Messages)
+				sent = client.appendBody(sent[:0], &request, request.Messages)
 				err := r.read(strings.NewReader(body), func(time.Duration) {})
 				if err == nil {
 					_, err = r.message(&request, false, "")
