@@ -42,7 +42,7 @@ func clean(body []byte) ([]byte, error) {
 }
 
 func decode(text []byte, into any) error {
-	if tooDeep(text) {
+	if TooDeep(text) {
 		return fmt.Errorf("the JSON is nested over %d levels deep", MaxDepth)
 	}
 	err := json.Unmarshal(text, into)
@@ -55,7 +55,8 @@ func decode(text []byte, into any) error {
 	return nil
 }
 
-func tooDeep(text []byte) bool {
+// TooDeep reports whether JSON text, valid or not, nests over MaxDepth levels.
+func TooDeep(text []byte) bool {
 	depth, inString := 0, false
 	for i := 0; i < len(text) && depth <= MaxDepth; i++ {
 		switch c := text[i]; {

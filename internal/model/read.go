@@ -129,17 +129,5 @@ func isFault(v gjson.Result) bool { return v.Str != "" || v.IsObject() && len(v.
 // validJSON also bounds the nesting, which the parsers here and later follow by recursion.
 func validJSON(text string) bool {
 	few := strings.Count(text, "{")+strings.Count(text, "[") <= event.MaxDepth
-	return (few || nestsWithin(gjson.Parse(text), event.MaxDepth)) && gjson.Valid(text)
-}
-
-func nestsWithin(v gjson.Result, levels int) bool {
-	if v.Type != gjson.JSON {
-		return true
-	}
-	ok := levels > 0
-	v.ForEach(func(_, inner gjson.Result) bool {
-		ok = ok && nestsWithin(inner, levels-1)
-		return ok
-	})
-	return ok
+	return (few || !event.TooDeep([]byte(text))) && gjson.Valid(text)
 }

@@ -41,12 +41,15 @@ func TestASkillInTheWorkingFolderCannotReadTheConfiguration(t *testing.T) {
 	f := newFixture(t, skill.Run{Instructions: "SKILL.md"})
 	t.Chdir(f.Dir)
 	f.write(t, "SKILL.md", "Be kind.")
-	f.write(t, "skillbus.yaml", "api_key: sk-1")
-	if got := f.open(t).Run(t.Context(), newCall(`{"file":"skillbus.yaml"}`)); got.Status != skill.StatusError {
-		t.Errorf("the model reads %s", got.Data)
+	t.Setenv("SKILLBUS_CONFIG", "live.yaml")
+	for _, file := range []string{"skillbus.yaml", "live.yaml"} {
+		f.write(t, file, "api_key: sk-1")
+		if got := f.open(t).Run(t.Context(), newCall(`{"file":"`+file+`"}`)); got.Status != skill.StatusError {
+			t.Errorf("the model reads %s", got.Data)
+		}
 	}
 	if sandbox.Confines() {
-		f.Run = skill.Run{Command: []string{"sh", "-c", "cat SKILL.md; cat skillbus.yaml || true"}}
+		f.Run = skill.Run{Command: []string{"sh", "-c", "cat SKILL.md; cat skillbus.yaml live.yaml || true"}}
 		wantData(t, f.open(t).Run(t.Context(), newCall(`{}`)), `"Be kind."`)
 	}
 }

@@ -69,7 +69,7 @@ func open(ctx context.Context, m *skill.Manifest, o Options) ([]Loaded, error) {
 	if o.Getenv == nil {
 		o.Getenv = os.LookupEnv
 	}
-	o.Private = slices.Concat(ownFiles, o.Private)
+	o.Private = slices.DeleteFunc(slices.Concat(ownFiles, o.Private, []string{os.Getenv("SKILLBUS_CONFIG")}), func(file string) bool { return file == "" })
 	o.Log = cmp.Or(o.Log, slog.Default()).With("skill", m.Name)
 	vars, err := lookupVariables(m.RequiredEnvVars, o.Getenv)
 	if err != nil {

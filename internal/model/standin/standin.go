@@ -3,6 +3,7 @@
 package standin
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"strings"
@@ -63,7 +64,7 @@ func reply(r serve.Request) serve.Reply {
 // report puts a tool message into words. It holds an optional summary line, then JSON.
 func report(r serve.Result) string {
 	summary, text := "", r.Text
-	if !gjson.Valid(text) {
+	if !json.Valid([]byte(text)) {
 		summary, text, _ = strings.Cut(r.Text, "\n")
 	}
 	data := gjson.Parse(text)
