@@ -59,14 +59,18 @@ type delivery struct {
 func (d *delivery) Key() string          { return d.key + strconv.FormatUint(d.msg.Sequence, 10) }
 func (d *delivery) Input() session.Input { return d.input }
 
-func (d *delivery) Follows(after uint64) bool {
+func (d *delivery) Follows(ctx context.Context, after uint64) bool {
 	if time.Since(d.msg.Time) > tombstoneLife/2 {
 		return false // this worker may have been stalled while another erased the session
 	}
 	if f := d.lane.floor.Load(); f != nil && f.born == d.lane.born() {
 		after = max(after, f.seq)
 	}
-	return d.lane.SawAll(after, d.msg)
+	if d.lane.SawAll(after, d.msg) {
+		return true
+	}
+	_, id, _ := bus.Split(d.msg.Subject)
+	return d.lane.Stream().IsNext(ctx, d.lane.topic.Of(id), after, d.msg.Sequence)
 }
 
 func (d *delivery) Settle(err error) {

@@ -5,9 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"strconv"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/skillbus/skillbus/internal/wire"
 )
 
 // Stored is a message as its stream holds it.
@@ -63,6 +67,24 @@ func (s *Stream) Next(ctx context.Context, subject string, after uint64) (*Store
 	return s.read(ctx, func(ctx context.Context, stream jetstream.Stream) (*Stored, error) {
 		return stream.GetMsg(ctx, after+1, jetstream.WithGetMsgSubject(subject))
 	})
+}
+
+// IsNext reports whether some replica has seq as the first message that matches subject after a
+// sequence. That is cheaper than [Stream.Next], but false proves nothing: the replica may be behind.
+func (s *Stream) IsNext(ctx context.Context, subject string, after, seq uint64) bool {
+	if h := s.handle.Load(); h == nil || !h.direct || seq <= after {
+		return false
+	}
+	query := wire.JSON(struct {
+		From    uint64 `json:"seq"`
+		Subject string `json:"next_by_subj"`
+	}{after + 1, subject})
+	m, err := s.bus.requester.request(ctx, nats.Msg{Subject: "$JS.API.DIRECT.GET." + s.Name(), Data: query})
+	if err != nil {
+		return false
+	}
+	found := m.Header.Values(jetstream.SequenceHeader) // the server's follows any that the publisher set
+	return len(found) > 0 && found[len(found)-1] == strconv.FormatUint(seq, 10)
 }
 
 // NextAsOf is Next for a caller that has been delivered the sequence reached. On a cluster, a

@@ -23,7 +23,7 @@ func declareStreams(b *Bus) Streams {
 	// retention, and agent workers trim them behind the acknowledged floor.
 	return Streams{
 		Inbox: b.Declare("INBOX", jetstream.StreamConfig{
-			Subjects: []string{Chat.Of(AnySession), Control.Of(AnySession)}, MaxMsgs: 1_000_000,
+			Subjects: []string{Chat.Of(AnySession), Control.Of(AnySession)}, MaxMsgs: 1_000_000, AllowDirect: true,
 		}),
 		Batches: b.Declare("BATCH", jetstream.StreamConfig{
 			Subjects: []string{Batch.Of(AnySession)}, MaxMsgs: 10_000_000,
@@ -77,6 +77,8 @@ type Stream struct {
 type opened struct {
 	jetstream.Stream
 	created time.Time
+	// direct is set if replicas answer reads.
+	direct bool
 }
 
 // Declare describes the stream SKILLBUS_<name> without creating it. It is stored on disk and,
@@ -122,13 +124,14 @@ func (s *Stream) ensure(ctx context.Context) error {
 
 func (s *Stream) keep(stream jetstream.Stream) {
 	info := stream.CachedInfo()
+	direct := info.Config.AllowDirect
 	info.Config.AllowDirect = false // or the library would read from any replica
 	created := info.Created
 	// A restore dates the stream anew but keeps its sequences, so sessions must not take it for a new one.
 	if info.State.Msgs > 0 && info.State.FirstTime.Before(created) {
 		created = info.State.FirstTime
 	}
-	s.handle.Store(&opened{stream, created})
+	s.handle.Store(&opened{stream, created, direct})
 }
 
 // Open returns the library's handle. Its Info method is not safe for concurrent use: call [Stream.Info].

@@ -8,9 +8,7 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
-	"github.com/skillbus/skillbus/event"
 	"github.com/skillbus/skillbus/internal/session"
 	"github.com/skillbus/skillbus/internal/wire"
 )
@@ -38,9 +36,9 @@ type Delivery interface {
 	Key() string
 	// Input is nil for a message that means nothing.
 	Input() session.Input
-	// Follows reports whether this worker knows, without asking, that it has been given all of the
-	// stream's messages between a sequence and this one.
-	Follows(after uint64) bool
+	// Follows reports whether this worker can tell, more cheaply than by [World.Next], that it lacks
+	// none of the session's messages between a sequence and this one.
+	Follows(ctx context.Context, after uint64) bool
 	// Settle acknowledges the message, or with an error gives it back.
 	Settle(err error)
 }
@@ -120,94 +118,6 @@ func (k *Keeper) Take(ctx context.Context, d Delivery) error {
 		}
 	}
 	return k.settle(ctx, k.commit(ctx, h.key, inputs...))
-}
-
-// admitInTime keeps an alarm from overtaking an answer that was stored before its time.
-func (k *Keeper) admitInTime(ctx context.Context, h *hold, a session.Alarm) error {
-	if err := k.load(ctx); err != nil {
-		return err
-	}
-	// Once the wait is over, another holder may have acknowledged h, which can then carry nothing more.
-	waiting := func() bool { return k.state.Awaits(a) }
-	for after := uint64(0); waiting(); {
-		after = max(after, k.state.LastAdmitted(session.ChatLane, k.world.Born(session.ChatLane)))
-		next, err := k.world.Next(ctx, session.ChatLane, after, 0)
-		if err != nil || next == nil || next.At > a.At {
-			return err
-		}
-		if err := k.admitBatchWhile(ctx, h, *next, waiting); err != nil || !waiting() {
-			return err
-		}
-		step := k.state.Decide(k.world.Env(), h.key, *next)
-		if step.Record == nil { // it changes nothing, and is left to its own holder
-			after = next.Seq
-		} else if _, err := k.store(ctx, step); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// clockSlack allows for the batch stream and the inbox being on servers whose clocks differ.
-const clockSlack = time.Second
-
-// catchUp admits the session's messages that were published before m, whichever workers they
-// went to, and reports whether m itself is still stored.
-func (k *Keeper) catchUp(ctx context.Context, h *hold, m session.Message) (bool, error) {
-	after := k.state.LastAdmitted(m.Lane, m.Born)
-	for !h.Follows(after) && after < m.Seq {
-		next, err := k.world.Next(ctx, m.Lane, after, m.Seq)
-		if err != nil || next == nil || next.Seq > m.Seq {
-			return false, err
-		}
-		if next.Seq == m.Seq {
-			break
-		}
-		if err := k.admitBatchBefore(ctx, h, *next); err != nil {
-			return false, err
-		}
-		if err := k.commit(ctx, h.key, *next); err != nil {
-			return false, err
-		}
-		after = max(next.Seq, k.state.LastAdmitted(m.Lane, m.Born))
-	}
-	return true, k.admitBatchBefore(ctx, h, m)
-}
-
-var errStreamRemade = errors.New("the batch stream was made anew while it was being read")
-
-// admitBatchBefore keeps a control message from overtaking the batch request that it is about.
-func (k *Keeper) admitBatchBefore(ctx context.Context, h *hold, m session.Message) error {
-	return k.admitBatchWhile(ctx, h, m, func() bool { return true })
-}
-
-func (k *Keeper) admitBatchWhile(ctx context.Context, h *hold, m session.Message, carries func() bool) error {
-	if !m.Control {
-		return nil
-	}
-	until := m.At.Add(clockSlack)
-	switch c, err := event.ParseControl(m.Body); {
-	case err != nil, c.Action == event.Recall:
-		return nil
-	case c.Action == event.Erase:
-		until = m.At // a later request must outlive the erasure
-	}
-	// Once m is admitted, another holder may have acknowledged h, which can then carry nothing more.
-	for carries() && k.state.LastAdmitted(m.Lane, m.Born) < m.Seq {
-		after := k.state.LastAdmitted(session.BatchLane, k.world.Born(session.BatchLane))
-		next, err := k.world.Next(ctx, session.BatchLane, after, 0)
-		if err != nil || next == nil || next.At > until {
-			return err
-		}
-		step := k.state.Decide(k.world.Env(), h.key, *next)
-		if step.Record == nil {
-			return errStreamRemade
-		}
-		if _, err := k.store(ctx, step); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // Answer takes what the model said. An answer that comes too late is dropped.

@@ -42,10 +42,10 @@ func (w world) Next(_ context.Context, lane session.Lane, after, _ uint64) (*ses
 
 type alarm session.Alarm
 
-func (alarm) Key() string            { return "alarm" }
-func (a alarm) Input() session.Input { return session.Alarm(a) }
-func (alarm) Follows(uint64) bool    { return false }
-func (alarm) Settle(error)           {}
+func (alarm) Key() string                          { return "alarm" }
+func (a alarm) Input() session.Input               { return session.Alarm(a) }
+func (alarm) Follows(context.Context, uint64) bool { return false }
+func (alarm) Settle(error)                         {}
 
 func TestAnAlarmYieldsToAnAnswerStoredInTime(t *testing.T) {
 	for late, want := range map[time.Duration]bool{-time.Second: true, time.Second: false} {

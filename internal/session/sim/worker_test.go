@@ -155,7 +155,7 @@ type delivery struct {
 func (d *delivery) Key() string          { return d.key }
 func (d *delivery) Input() session.Input { return d.input }
 
-func (d *delivery) Follows(after uint64) bool {
+func (d *delivery) Follows(_ context.Context, after uint64) bool {
 	in := d.input.(session.Message)
 	between := d.worker.lanes[in.Lane][min(after, in.Seq-1) : in.Seq-1]
 	return d.worker.bug == assumeOrder || d.first && !slices.ContainsFunc(between, func(m *message) bool { return !d.worker.given[m] })
