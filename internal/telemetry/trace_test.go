@@ -15,6 +15,7 @@ import (
 	"github.com/skillbus/skillbus/client"
 	"github.com/skillbus/skillbus/event"
 	"github.com/skillbus/skillbus/internal/model/serve"
+	"github.com/skillbus/skillbus/internal/telemetry"
 	"github.com/skillbus/skillbus/internal/testbed"
 	"github.com/skillbus/skillbus/skill"
 )
@@ -167,6 +168,31 @@ func TestTheCallerOrElseTheSamplerDecides(t *testing.T) {
 	r.wantTree(traceID, callerID, "\ninvoke_agent default\n  chat scripted\n  queue inbox\n")
 	if len(r.spans) != 3 {
 		t.Errorf("%d spans were sent, want only those of the sampled request", len(r.spans))
+	}
+}
+
+func TestASettingThatCannotBeParsedIsNamedButNotShown(t *testing.T) {
+	for _, c := range []struct {
+		name, value string
+		usable      bool
+	}{
+		{"HEADERS", "Authorization=Bearer%20hunter2==, x-team = a,", true},
+		{"HEADERS", "Authorization: Bearer hunter2", false},
+		{"HEADERS", "Authorization: Basic hunter2==", false},
+		{"TRACES_HEADERS", "key=hunter2%", false},
+		{"ENDPOINT", "http://me:hunter2 @collector", false},
+		{"TRACES_ENDPOINT", "collector:4318", false},
+	} {
+		t.Run(c.value, func(t *testing.T) {
+			r, name := newTracedRig(t), "OTEL_EXPORTER_OTLP_"+c.name
+			t.Setenv(name, c.value)
+			monitor, err := telemetry.Start(r.Ctx, telemetry.Options{Log: slog.New(slog.NewJSONHandler(r, nil))})
+			r.Must(err)
+			monitor.Close()
+			if log := r.logged(); strings.Contains(log, "tracing is off: "+name) == c.usable || strings.Contains(log, "hunter2") {
+				t.Errorf("the log says %q", log)
+			}
+		})
 	}
 }
 

@@ -5,7 +5,9 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"net/url"
 	"os"
+	"regexp"
 	"strings"
 	"sync/atomic"
 
@@ -55,8 +57,8 @@ func (t *Telemetry) startTracing(ctx context.Context, o Options) error {
 		t.log.Warn("tracing is off: set OTEL_EXPORTER_OTLP_PROTOCOL to http/protobuf, and the endpoint to the collector's HTTP port")
 		return nil
 	}
-	if endpoint := setting("ENDPOINT"); !strings.HasPrefix(endpoint, "http://") && !strings.HasPrefix(endpoint, "https://") {
-		t.log.Warn("tracing is off: OTEL_EXPORTER_OTLP_ENDPOINT must be a URL such as http://collector:4318")
+	if err := cmp.Or(checkCollector("OTEL_EXPORTER_OTLP_"), checkCollector("OTEL_EXPORTER_OTLP_TRACES_")); err != nil {
+		t.log.Warn("tracing is off: " + err.Error())
 		return nil
 	}
 	otlp, err := otlptracehttp.New(ctx)
@@ -74,6 +76,23 @@ func (t *Telemetry) startTracing(ctx context.Context, o Options) error {
 	t.tracer = t.provider.Tracer("github.com/skillbus/skillbus")
 	return nil
 }
+
+// checkCollector looks at the variables that can hold a secret, since the library prints one that it cannot parse.
+func checkCollector(prefix string) error {
+	if endpoint := strings.TrimSpace(os.Getenv(prefix + "ENDPOINT")); endpoint != "" {
+		if u, err := url.Parse(endpoint); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" {
+			return fmt.Errorf("%sENDPOINT must be a URL such as http://collector:4318", prefix)
+		}
+	}
+	for header := range strings.SplitSeq(os.Getenv(prefix+"HEADERS"), ",") {
+		if _, err := url.PathUnescape(header); err != nil || !headerForm.MatchString(header) {
+			return fmt.Errorf("%sHEADERS must be like name=value,name=value, with each value percent-encoded", prefix)
+		}
+	}
+	return nil
+}
+
+var headerForm = regexp.MustCompile(`^\s*([\w!#$%&'*+.^|~-]+\s*=|$)`)
 
 // exporter logs a collector's outage once, where the library would print each failure as plain text.
 type exporter struct {
