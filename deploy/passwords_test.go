@@ -30,7 +30,8 @@ func TestAnUnfitPasswordStopsTheServer(t *testing.T) {
 		t.Skip("sh is not on PATH")
 	}
 	good := password("shop")
-	for value, fit := range map[string]bool{good: true, "": false, "secret": false, "1" + good: false, good + "@": false} {
+	for value, fit := range map[string]bool{good: true, "": false, "secret": false, "1" + good: false, good + "@": false,
+		good + "\n": false, good + "\r": false, good + " ": false, good + "\n" + good: false} {
 		start := exec.CommandContext(t.Context(), "sh", "nats/start.sh", "echo", "started")
 		start.Env = []string{"PATH=" + os.Getenv("PATH"), "SHOP_PASSWORD=" + value}
 		output, err := start.CombinedOutput()
