@@ -15,6 +15,7 @@ import (
 	"github.com/skillbus/skillbus/event"
 	"github.com/skillbus/skillbus/internal/bus"
 	"github.com/skillbus/skillbus/internal/bus/bustest"
+	"github.com/skillbus/skillbus/internal/launch"
 	"github.com/skillbus/skillbus/internal/testbed"
 	"github.com/skillbus/skillbus/internal/wire"
 	"github.com/skillbus/skillbus/skill"
@@ -49,6 +50,7 @@ func TestAccounts(t *testing.T) {
 
 	t.Run("a turn streams", s.turn)
 	t.Run("the ask subject answers", s.ask)
+	t.Run("the command line says what an app's account cannot do", s.commands)
 	t.Run("an approval runs a call once", s.approval)
 	t.Run("a large result arrives", s.largeResult)
 	t.Run("an app reads its journal", s.journal)
@@ -81,6 +83,14 @@ func (s site) ask(t *testing.T) {
 	if !bytes.Contains(m.Data, []byte("echo:hi")) {
 		t.Errorf("got %s", m.Data)
 	}
+}
+
+func (s site) commands(t *testing.T) {
+	shop := launch.Common{NATSURL: s.url("shop")}
+	if status, output := command(t, shop, "ask", "--app", "shop", testbed.Calling("hi", "echo")); status != 0 || !strings.Contains(output, "echo:hi") {
+		t.Errorf("status %d: %s", status, output)
+	}
+	refuses(t, shop, "connect as an operator")
 }
 
 // approved is the reply to a request whose every call is approved.

@@ -212,9 +212,7 @@ func (r *remote) noteOutages(ctx context.Context, t *transcript) {
 	case <-ctx.Done():
 		return
 	}
-	opening, cancel := context.WithTimeout(ctx, 3*time.Second)
-	defer cancel()
-	c, err := catalog.Open(opening, r.Bus)
+	c, err := openCatalog(ctx, r.Bus)
 	if err != nil {
 		return
 	}

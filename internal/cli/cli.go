@@ -25,7 +25,7 @@ type root struct {
 	Ask       askCommand       `cmd:"" help:"Send one request and print its reply."`
 	Chat      chatCommand      `cmd:"" help:"Hold a conversation."`
 	Batch     batchCommand     `cmd:"" help:"Run a file of requests on spare capacity."`
-	Skills    skillsCommand    `cmd:"" help:"Look at the skills."`
+	Skills    skillsCommand    `cmd:"" help:"List, write, check and ship skills."`
 	Sessions  sessionsCommand  `cmd:"" help:"List, show or erase sessions."`
 	Approvals approvalsCommand `cmd:"" help:"List the calls that wait for approval."`
 	Approve   approveCommand   `cmd:"" help:"Let a call run."`

@@ -27,13 +27,24 @@ func (r *root) connect(ctx context.Context, console *launch.Console) (*remote, e
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
-	if deployment.Catalog, err = catalog.Open(ctx, deployment.Bus); err != nil {
+	if deployment.Catalog, err = openCatalog(ctx, deployment.Bus); err != nil {
 		deployment.close()
 		return nil, fmt.Errorf("read the catalog: %w", err)
 	}
 	return deployment, nil
+}
+
+// openCatalog waits out a short outage, but not what waiting cannot cure.
+func openCatalog(ctx context.Context, b *bus.Bus) (*catalog.Catalog, error) {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	asking, answered := context.WithTimeout(ctx, time.Second)
+	defer answered()
+	if _, err := b.JS.AccountInfo(asking); inspect.LacksJetStream(err) {
+		return nil, errors.New("this NATS user has no JetStream; connect as an operator, since an app's account serves only ask and batch, " +
+			"or start nats-server with -js")
+	}
+	return catalog.Open(ctx, b)
 }
 
 // dial leaves the catalog out, which an app's own NATS account may not read.

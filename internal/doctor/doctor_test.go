@@ -95,7 +95,7 @@ func TestNATS(t *testing.T) {
 	p.shows(Fail, "nats", "Authorization", "NATS_URL")
 	s.Shutdown()
 	p.shows(Fail, "nats", "Start NATS")
-	if old, later := checkVersion("2.11.9"), checkVersion("2.15.0-RC.1"); old.Status != Fail || later.Status != OK {
+	if old, later := checkVersion("2.14.9"), checkVersion("2.15.0-RC.1"); old.Status != Fail || later.Status != OK {
 		t.Errorf("got %q and %q", old, later)
 	}
 }

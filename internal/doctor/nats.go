@@ -2,7 +2,6 @@ package doctor
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"slices"
 	"strings"
@@ -11,10 +10,11 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/skillbus/skillbus/internal/bus"
+	"github.com/skillbus/skillbus/internal/inspect"
 )
 
-// oldestNATS is the first with atomic batches, counters and schedules.
-var oldestNATS = semver.New(2, 12, 0, "", "")
+// oldestNATS is the oldest that skillbus is tested on. Its -0 lets that version's release candidates in.
+var oldestNATS = semver.MustParse("2.15.0-0")
 
 const natsFix = "Run this with an agent worker's NATS user. If you do, look for a lost quorum or a full disk in the NATS servers' logs."
 
@@ -30,9 +30,10 @@ func checkDeployment(ctx context.Context, o bus.Options) []Finding {
 	}
 	defer b.Close()
 	findings := []Finding{checkVersion(b.Conn.ConnectedServerVersion())}
-	if _, err := b.JS.AccountInfo(ctx); errors.Is(err, jetstream.ErrJetStreamNotEnabled) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount) {
-		return append(findings, found(Fail, "jetstream", "JetStream is off").fix(
-			"Start nats-server with -js, and give the account `jetstream: enabled`."))
+	if _, err := b.JS.AccountInfo(ctx); inspect.LacksJetStream(err) {
+		return append(findings, found(Fail, "jetstream", "this NATS user has no JetStream").fix(
+			"Connect as an agent worker or an operator does, not as an app or a skill worker. "+
+				"If you do, start nats-server with -js, and give the account `jetstream: enabled`."))
 	} else if err != nil {
 		return append(findings, found(Fail, "jetstream", "JetStream does not answer: %v", err).fix(natsFix))
 	}
@@ -45,7 +46,7 @@ func checkDeployment(ctx context.Context, o bus.Options) []Finding {
 
 func checkVersion(version string) Finding {
 	if v, err := semver.NewVersion(version); err == nil && v.LessThan(oldestNATS) {
-		return found(Fail, "nats", "the server is version %s", version).fix("Upgrade NATS to %s or later.", oldestNATS)
+		return found(Fail, "nats", "the server is version %s", version).fix("Upgrade NATS to %d.%d or later.", oldestNATS.Major(), oldestNATS.Minor())
 	}
 	return found(OK, "nats", "connected to version %s", version)
 }

@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/skillbus/skillbus/event"
@@ -18,6 +19,11 @@ import (
 
 // ErrNoSession means that nothing is stored of a session: it was never used, or it was erased.
 var ErrNoSession = errors.New("no such session")
+
+// LacksJetStream reports whether err means that the server or the account has none, as an app's own account has not.
+func LacksJetStream(err error) bool {
+	return errors.Is(err, jetstream.ErrJetStreamNotEnabled) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount)
+}
 
 // Inspector reads a deployment. It is safe for concurrent use.
 type Inspector struct {
