@@ -72,7 +72,7 @@ func (c *sessionsList) Run(ctx context.Context, console *launch.Console, root *r
 type sessionsShow struct {
 	App     string `arg:"" help:"The session's app."`
 	Session string `arg:"" help:"The session's name."`
-	Last    uint16 `placeholder:"N" help:"Only the last N turns."`
+	Last    uint16 `placeholder:"N" help:"Only the last N requests, and any that is unfinished."`
 	Full    bool   `help:"Do not shorten long arguments and results."`
 	format
 }

@@ -20,13 +20,13 @@ const (
 
 // overview is what every page shows, and so is asked for often.
 func (c *console) overview(r *http.Request) (any, error) {
-	open, err := c.Approvals(r.Context(), "", maxApprovals)
+	open, err := c.CountApprovals(r.Context(), maxApprovals)
 	view := c.Catalog.View()
 	return map[string]any{
 		"operator": gateway.Operator(r), "keys": !c.config.Gateway.Open(),
 		"apps": slices.Sorted(maps.Keys(c.config.Apps)), "agents": slices.Sorted(maps.Keys(c.config.Agents)),
 		"agent_workers": len(view.Agents), "skill_workers": len(view.Workers) - len(view.Agents),
-		"approvals": len(open), "max_approvals": maxApprovals,
+		"approvals": open, "max_approvals": maxApprovals,
 	}, err
 }
 

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/skillbus/skillbus/internal/bus"
-	"github.com/skillbus/skillbus/internal/jsonpath"
 	"github.com/skillbus/skillbus/internal/session"
 	"github.com/skillbus/skillbus/internal/wire"
 )
@@ -40,35 +39,46 @@ func (in Inspector) ApprovalsOf(ctx context.Context, s wire.Session) ([]Approval
 	return in.approvals(ctx, s, 0)
 }
 
-func (in Inspector) approvals(ctx context.Context, match wire.Session, limit int) ([]Approval, error) {
-	var open []bus.OpenApproval
+// CountApprovals counts the open approvals, up to limit. It reads no session.
+func (in Inspector) CountApprovals(ctx context.Context, limit int) (int, error) {
+	listed, err := in.listedApprovals(ctx, bus.AnySession, limit)
+	return len(listed), err
+}
+
+func (in Inspector) listedApprovals(ctx context.Context, match wire.Session, limit int) (listed []bus.OpenApproval, _ error) {
 	for a, err := range in.Bus.Approvals(ctx, match) {
 		if bus.Missing(err) {
 			break
 		} else if err != nil {
 			return nil, err
 		}
-		if open = append(open, a); len(open) == limit {
+		if listed = append(listed, a); len(listed) == limit {
 			break
 		}
 	}
-	view := in.Catalog.View()
-	parentsMatter := handsDownSecrets(view)
-	return gather(ctx, open, func(ctx context.Context, a bus.OpenApproval) ([]Approval, error) {
-		e, state := a.Approval, &session.State{}
-		c := &session.Call{Opened: session.Opened{Skill: e.Skill, Arguments: e.Arguments}}
-		if parentsMatter { // only the journal knows them
-			f, err := in.tail(ctx, a.Session, 0)
-			if err != nil || f.state.Call(a.Call) == nil { // it has ended meanwhile
-				return nil, err
-			}
-			state, c.Parent = f.state, f.state.Call(a.Call).Parent
+	return listed, nil
+}
+
+// approvals reads each one's session, since only the journal knows the parents, whose secrets a call may hold.
+func (in Inspector) approvals(ctx context.Context, match wire.Session, limit int) ([]Approval, error) {
+	listed, err := in.listedApprovals(ctx, match, limit)
+	if err != nil {
+		return nil, err
+	}
+	return gather(ctx, listed, func(ctx context.Context, a bus.OpenApproval) ([]Approval, error) {
+		f, err := in.tail(ctx, a.Session, 0)
+		if err != nil {
+			return nil, err
 		}
-		arguments := json.RawMessage(jsonpath.Masked)
-		if view.Skill(e.Skill) != nil {
-			arguments = maskedArguments(view, state, c)
+		c := f.state.Call(a.Call)
+		if c == nil || c.Phase != session.Approving { // it has been answered meanwhile
+			return nil, nil
 		}
-		return []Approval{{Place: placeOf(a.Session), Request: e.Request, Call: a.Call, Skill: e.Skill, Arguments: arguments,
-			Injected: e.Injected, User: e.User.Key(), Roles: e.Roles, Since: a.Since, Expires: e.Expires}}, nil
+		for _, each := range f.state.Calls {
+			each.Version = "" // any version will do, or an upgrade would leave the approver nothing to judge by
+		}
+		origin, arguments := f.state.OriginOf(c), maskedArguments(f.view, f.state, c)
+		return []Approval{{Place: placeOf(a.Session), Request: origin.ID, Call: c.ID, Skill: c.Skill, Arguments: arguments,
+			Injected: c.Injected, User: origin.User.Key(), Roles: c.Approvers, Since: c.Since.Time(), Expires: c.Until.Time()}}, nil
 	})
 }

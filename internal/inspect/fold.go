@@ -135,11 +135,17 @@ func (f *fold) update(c *session.Call) {
 	}
 }
 
-// lastTurns returns the last n turns that started and all that follow them, or with 0 all.
+// lastTurns returns the last n requests that have left the queue, and all that are unfinished. With 0 it returns all.
 func (f *fold) lastTurns(n int) []*Turn {
-	first := 0
-	if n > 0 && n < f.state.Turns {
-		first = max(slices.IndexFunc(f.turns, func(t *Turn) bool { return t.Number > f.state.Turns-n }), 0)
+	turns, passed := []*Turn{}, 0
+	for _, t := range slices.Backward(f.turns) {
+		if n == 0 || passed < n || t.Ended.IsZero() {
+			turns = append(turns, t)
+		}
+		if t.Status != Queued {
+			passed++
+		}
 	}
-	return append([]*Turn{}, f.turns[first:]...)
+	slices.Reverse(turns)
+	return turns
 }

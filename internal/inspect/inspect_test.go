@@ -39,9 +39,31 @@ func (b bed) await(holds func(*catalog.View) bool) {
 	b.Must(err)
 }
 
+// deploy also waits until the inspector knows the skills, as it hides the arguments of any that it does not.
+func (b bed) deploy(skills ...*testbed.Skill) {
+	b.Deploy("", skills...)
+	b.await(func(v *catalog.View) bool { return len(v.Skills) == len(skills) })
+}
+
+func (b bed) remove(name string) {
+	b.Must(b.Bed.Catalog.Remove(b.Ctx, name, "1.0.0"))
+	b.await(func(v *catalog.View) bool { return v.Version(name, "1.0.0") == nil })
+}
+
+func (b bed) awaitApproval(id, arguments string) {
+	b.T.Helper()
+	b.Until(func() error {
+		open, err := b.ApprovalsOf(b.Ctx, wire.Session{App: b.App, ID: id})
+		if err != nil || len(open) != 1 || string(open[0].Arguments) != arguments {
+			return fmt.Errorf("the approvals are %s, want %s: %w", wire.JSON(open), arguments, err)
+		}
+		return nil
+	})
+}
+
 func TestStoryOfATurn(t *testing.T) {
 	b := newBed(t)
-	b.Deploy("", b.Skill("lookup", "sensitive: [text]", func(context.Context, *skill.Call, testbed.Text) (any, error) { return 7, nil }),
+	b.deploy(b.Skill("lookup", "sensitive: [text]", func(context.Context, *skill.Call, testbed.Text) (any, error) { return 7, nil }),
 		b.Skill("refund", "side_effects: write\ndependencies: [lookup]", nil))
 	b.Submit("s", event.Request{ID: "r", Message: testbed.Calling("x", "refund"), User: &event.User{ID: "ann"}})
 	call := b.Await("s", event.ApprovalNeeded, "r").Call
@@ -70,8 +92,7 @@ func TestStoryOfATurn(t *testing.T) {
 		t.Errorf("got  %swant %s", got, want)
 	}
 
-	b.Must(b.Bed.Catalog.Remove(b.Ctx, "lookup", "1.0.0"))
-	b.await(func(v *catalog.View) bool { return v.Skill("lookup") == nil })
+	b.remove("lookup")
 	if lookup = b.story("s", 0).Turns[0].Rounds[0].Calls[0].Children[0]; string(lookup.Arguments) != `"***"` {
 		t.Errorf("with no manifest the arguments are %s", lookup.Arguments)
 	}
@@ -91,7 +112,7 @@ func TestASkillWithNoWorker(t *testing.T) {
 
 func TestTheLastTurnsAndOldTasksOfALongSession(t *testing.T) {
 	b := newBed(t)
-	b.Deploy("", b.Skill("echo", "", nil), b.Skill("crunch", "", func(ctx context.Context, call *skill.Call, _ testbed.Text) (any, error) {
+	b.deploy(b.Skill("echo", "", nil), b.Skill("crunch", "", func(ctx context.Context, call *skill.Call, _ testbed.Text) (any, error) {
 		call.Progress("halfway")
 		<-ctx.Done()
 		return nil, ctx.Err()
@@ -151,7 +172,7 @@ func TestPagesListEachSessionOnce(t *testing.T) {
 
 func TestChildrenHideWhatTheirParentCallsSensitive(t *testing.T) {
 	b := newBed(t)
-	b.Deploy("", b.Skill("lookup", "", nil), b.Skill("charge", "side_effects: write", nil), b.Skill("pay", `side_effects: write
+	b.deploy(b.Skill("lookup", "", nil), b.Skill("charge", "side_effects: write", nil), b.Skill("pay", `side_effects: write
 sensitive: [text]
 dependencies: [lookup]
 run:
@@ -169,11 +190,61 @@ run:
 	if want := []string{`{"text":"***"}`, `{"prompt":"***"}`, `{"text":"***"}`}; !slices.Equal(got, want) {
 		t.Errorf("the children's arguments are %v", got)
 	}
-	b.Until(func() error {
-		open, err := b.ApprovalsOf(b.Ctx, wire.Session{App: b.App, ID: "s"})
-		if err != nil || len(open) != 1 || string(open[0].Arguments) != `{"text":"***"}` {
-			return fmt.Errorf("the approvals are %s: %w", wire.JSON(open), err)
+	b.awaitApproval("s", `{"text":"***"}`)
+	b.remove("pay")
+	b.awaitApproval("s", `{"text":"***"}`)
+}
+
+func TestAnApproverSeesTheArgumentsAfterAnUpgrade(t *testing.T) {
+	b := newBed(t)
+	refund := b.Skill("refund", "side_effects: write", nil)
+	b.deploy(refund)
+	b.Submit("s", event.Request{ID: "r", Skill: "refund", Arguments: []byte(`{"text":"A-1"}`)})
+	b.Await("s", event.ApprovalNeeded, "r")
+	next := refund.Manifest
+	next.Version = "2.0.0"
+	b.Must(b.Bed.Catalog.Register(b.Ctx, next))
+	b.remove("refund")
+	b.awaitApproval("s", `{"text":"A-1"}`)
+}
+
+func TestARefusedCallKeepsItsSecretsOnceItsSkillIsGone(t *testing.T) {
+	b := newBed(t)
+	b.deploy(b.Skill("pay", "sensitive: [text]\nroles: [staff]", nil))
+	b.Ask("s", event.Request{Skill: "pay", Arguments: []byte(`{"text":"4111"}`)})
+	b.remove("pay")
+	if call := b.story("s", 0).Turns[0].Rounds[0].Calls[0]; call.Result.Code != skill.Forbidden || string(call.Arguments) != `"***"` {
+		t.Errorf("the call is %s", wire.JSON(call))
+	}
+}
+
+func TestTheLastTurnsAreCountedInRequests(t *testing.T) {
+	b := newBed(t)
+	b.deploy(b.Skill("refund", "side_effects: write", nil))
+	want := func(id string, last int, requests ...string) {
+		t.Helper()
+		var got []string
+		for _, turn := range b.story(id, last).Turns {
+			got = append(got, turn.Request)
 		}
-		return nil
-	})
+		if !slices.Equal(got, requests) {
+			t.Errorf("the last %d of the session %s are %v, want %v", last, id, got, requests)
+		}
+	}
+
+	b.Ask("history", event.Request{ID: "a", Message: "hi"})
+	b.Ask("history", event.Request{ID: "b", Message: "hi", History: make([]event.Exchange, 5)})
+	want("history", 2, "a", "b")
+
+	for i := range 150 {
+		b.Ask("rejected", event.Request{ID: fmt.Sprint(i), Message: "hi", Agent: "absent"})
+	}
+	want("rejected", 2, "148", "149")
+
+	b.Submit("busy", event.Request{ID: "running", Skill: "refund", Arguments: []byte(`{"text":"x"}`)})
+	b.Submit("busy", event.Request{ID: "queued", Message: "hi"})
+	for _, id := range []string{"early", "late"} {
+		b.Ask("busy", event.Request{ID: id, Message: "hi", OnBusy: event.Reject})
+	}
+	want("busy", 1, "running", "queued", "late")
 }

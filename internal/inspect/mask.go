@@ -2,7 +2,6 @@ package inspect
 
 import (
 	"encoding/json"
-	"slices"
 
 	"github.com/skillbus/skillbus/internal/catalog"
 	"github.com/skillbus/skillbus/internal/jsonpath"
@@ -38,18 +37,13 @@ func sensitive(view *catalog.View, c *session.Call) (paths []string) {
 	return paths
 }
 
+// gone reports whether the catalog lacks the call's manifest. With no version, as when it was refused, any will do.
 func gone(view *catalog.View, c *session.Call) bool {
-	return c.Skill != wire.ModelPrompt && c.Version != "" && view.Version(c.Skill, c.Version) == nil
-}
-
-// handsDownSecrets reports whether any skill with sensitive fields calls others.
-func handsDownSecrets(view *catalog.View) bool {
-	for _, s := range view.Skills {
-		if slices.ContainsFunc(s.Versions, func(v *catalog.Version) bool {
-			return len(v.Sensitive) > 0 && (len(v.Dependencies)+len(v.Run.Steps) > 0 || v.FallbackSkill+v.RollbackSkill != "")
-		}) {
-			return true
-		}
+	switch {
+	case c.Skill == wire.ModelPrompt, c.Skill == wire.RunPlan:
+		return false
+	case c.Version == "":
+		return view.Skill(c.Skill) == nil
 	}
-	return false
+	return view.Version(c.Skill, c.Version) == nil
 }

@@ -32,9 +32,9 @@ func (in Inspector) whole(ctx context.Context, s wire.Session) (*fold, error) {
 	return f, nil
 }
 
-// tail folds a session from the checkpoint that precedes a number of last turns. With 0 it holds
+// tail folds a session from the checkpoint that precedes a number of last replies. With 0 it holds
 // little more than what is under way.
-func (in Inspector) tail(ctx context.Context, s wire.Session, turns int) (*fold, error) {
+func (in Inspector) tail(ctx context.Context, s wire.Session, replies int) (*fold, error) {
 	var entries []*store.Entry
 	for m, err := range in.Bus.RecordsBack(ctx, s) {
 		e, err := in.decode(ctx, s, m, err)
@@ -42,10 +42,10 @@ func (in Inspector) tail(ctx context.Context, s wire.Session, turns int) (*fold,
 			return nil, err
 		}
 		entries = append(entries, e)
-		if slices.ContainsFunc(e.Facts, func(f session.Fact) bool { return f.Started }) {
-			turns--
+		if e.Type == event.Reply {
+			replies--
 		}
-		if turns <= 0 && checkpointOf(e) != nil {
+		if replies <= 0 && checkpointOf(e) != nil {
 			break
 		}
 	}

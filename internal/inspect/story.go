@@ -119,7 +119,7 @@ type Feedback struct {
 	Reason string  `json:"reason,omitempty"`
 }
 
-// Story tells a session's last turns and those that are queued, or with last 0 all of them.
+// Story tells a session's last requests and all that are unfinished, or with last 0 all of them.
 func (in Inspector) Story(ctx context.Context, s wire.Session, last int) (*Story, error) {
 	if err := s.Check(); err != nil {
 		return nil, err

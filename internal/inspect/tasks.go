@@ -137,17 +137,13 @@ func (in Inspector) timed(ctx context.Context, match wire.Session, children map[
 	if err != nil || len(children) == 0 {
 		return err
 	}
-	for a, err := range in.Bus.Approvals(ctx, match) {
-		if bus.Missing(err) {
-			break
-		} else if err != nil {
-			return err
-		}
+	listed, err := in.listedApprovals(ctx, match, 0)
+	for _, a := range listed {
 		if children[a.Approval.Skill] {
 			add(a.Session)
 		}
 	}
-	return nil
+	return err
 }
 
 func (in Inspector) tasksOf(ctx context.Context, s wire.Session, f *fold) ([]Task, error) {

@@ -22,7 +22,7 @@ export default function session({ names: [app, session], signal, overview }) {
       story.erasing && notice("warn", "This session is being erased", "It goes once its calls have ended."),
       tasks.length > 0 && section("Open tasks", tasks.map((task) => taskCard(task, story, overview))),
       section("Turns", turns.map((turn) => turnCard(turn, story, overview))),
-      story.turn_count > last && last < maxTurns && h(".actions", button("Show earlier turns", () => (last = Math.min(4 * last, maxTurns)))),
+      story.turns.length >= last && last < maxTurns && h(".actions", button("Show earlier turns", () => (last = Math.min(4 * last, maxTurns)))),
     ];
   };
   return [
