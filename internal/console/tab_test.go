@@ -92,6 +92,12 @@ func (t *tab) sees(texts ...string) {
 	}
 }
 
+// seesApprovalOf waits until the first approval has this argument. An answered one can linger beside its streamed reply.
+func (t *tab) seesApprovalOf(argument string) {
+	t.T.Helper()
+	t.until(`(text) => document.querySelector(".approval dd")?.innerText === text ? "" : "no approval of " + text + " in:\n" + document.body.innerText`, argument)
+}
+
 // press clicks the first button, link or summary that starts with a label, in the dialog if one is open.
 func (t *tab) press(label string) {
 	t.T.Helper()

@@ -9,8 +9,11 @@ function leaves(value, path = []) {
   return nested ? Object.entries(value).flatMap(([name, inner]) => leaves(inner, [...path, name])) : [[path.join("."), value]];
 }
 
+/** Escapes control characters and those that reorder text: an approver must read what will be sent. */
+const spelled = (text) => text.replace(/(?![\n\t])[\p{Cc}\p{Bidi_Control}]/gu, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`);
+
 const values = (label, object) => leaves(object ?? {})
-  .map(([path, value]) => [h("dt", path, label && h("small", label)), h("dd", typeof value === "string" ? value : json(value))]);
+  .map(([path, value]) => [h("dt", spelled(path), label && h("small", label)), h("dd", spelled(typeof value === "string" ? value : json(value)))]);
 
 /** A call that waits for a person, with what it would do and the buttons to answer. */
 export function approvalCard(approval, { operator, keys }, linked) {

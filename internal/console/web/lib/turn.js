@@ -11,7 +11,11 @@ export const finished = (turn) => !["unread", "queued", "running"].includes(turn
 /** All of a story's turns, in order. A request may be read and still lie in the inbox for a moment. */
 export const turnsOf = (story) => [...story.turns, ...story.unread.filter((u) => !story.turns.some((t) => t.request === u.request))];
 
-export const prompt = (turn) => turn.message || (turn.parent ? `The task ${turn.skill} ended` : `Run ${turn.skill ?? "a request"}`);
+export function prompt({ message, parent, skill }) {
+  if (message) return message;
+  if (!skill) return "A rejected request"; // the journal keeps none of its text
+  return parent ? `The task ${skill} ended` : `Run ${skill}`;
+}
 
 export const cancelButton = (story, turn) => !finished(turn) && turn.request &&
   button("Cancel", () => post(sessionURL(story) + url`/requests/${turn.request}/cancel`));

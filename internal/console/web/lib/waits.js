@@ -36,7 +36,7 @@ export function diagnose(wait, broken) {
 export function waitNotice(wait, story) {
   const [tone, title, advice] = diagnose(wait, story.broken);
   return h(`.notice.${tone}.cause`, { "data-key": wait.call ?? wait.on },
-    h(".row", h("strong", title), h("span.dim", `for ${between(wait.since)}`, wait.until && `, gives up in ${between(null, wait.until)}`)),
+    h(".row", h("strong", title), h("span.dim", `for ${between(wait.since)}`, wait.until && `, ${wait.on === "skill" ? "must start within" : "gives up in"} ${between(null, wait.until)}`)),
     h("p", advice, " ", wait.on === "skill" && wait.skill !== "model_prompt" && skillLink(wait.skill, "See the skill")),
     wait.on === "pending" && h(".actions", button("Complete by hand", () => complete(story, wait))));
 }
