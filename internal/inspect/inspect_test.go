@@ -108,6 +108,13 @@ func TestASkillWithNoWorker(t *testing.T) {
 	if w := b.story("s", 1).Turns[0].Waiting[0]; w.String() != "echo 1.0.0 (it has no worker)" || w.Until.IsZero() {
 		t.Errorf("it waits on %#v", w)
 	}
+	b.Until(func() error {
+		// A stopped worker's last pull can outlive it, so the call may count as either.
+		if skills, err := b.Inspector.Skills(b.Ctx, true); err != nil || skills[0].Load.Queued+skills[0].Load.Running != 1 {
+			return fmt.Errorf("the skills are %s: %w", wire.JSON(skills), err)
+		}
+		return nil
+	})
 }
 
 func TestTheLastTurnsAndOldTasksOfALongSession(t *testing.T) {

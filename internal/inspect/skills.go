@@ -3,7 +3,8 @@ package inspect
 import (
 	"context"
 
-	"github.com/skillbus/skillbus/internal/bus"
+	"github.com/skillbus/skillbus/internal/catalog"
+	"github.com/skillbus/skillbus/internal/telemetry"
 	"github.com/skillbus/skillbus/skill"
 )
 
@@ -21,25 +22,29 @@ type Skill struct {
 
 // Load is how hard a version is pressed.
 type Load struct {
-	Queued       uint64 `json:"queued"`
-	Running      int    `json:"running"`
-	OpenBreakers int    `json:"open_breakers"`
+	Queued       int `json:"queued"`
+	Running      int `json:"running"`
+	OpenBreakers int `json:"open_breakers"`
 }
 
-// Skills lists every version by name, highest first. The load costs a round trip for each.
+// Skills lists every version by name, highest first.
 func (in Inspector) Skills(ctx context.Context, withLoad bool) ([]Skill, error) {
+	view, queues := in.Catalog.View(), map[string]telemetry.Queue{}
+	if withLoad {
+		all, err := telemetry.Queues(ctx, in.Bus, view)
+		if err != nil {
+			return nil, err
+		}
+		for _, q := range all {
+			queues[catalog.Ref(q.Skill, q.Version)] = q
+		}
+	}
 	skills := []Skill{}
-	for _, s := range in.Catalog.View().Skills {
+	for _, s := range view.Skills {
 		for _, v := range s.Versions {
 			row := Skill{Name: v.Name, Version: v.Version, Stage: v.Stage, Traffic: v.Traffic, Workers: len(v.Workers), Description: v.Description}
-			if withLoad {
-				row.Load = &Load{OpenBreakers: len(v.Workers) - len(v.Healthy)}
-				queue, err := in.Bus.Calls.Consumer(ctx, bus.CallConsumer(v.Name, v.Version))
-				if err == nil {
-					row.Load.Queued, row.Load.Running = queue.NumPending, queue.NumAckPending
-				} else if !bus.Missing(err) {
-					return nil, err
-				}
+			if q := queues[catalog.Ref(v.Name, v.Version)]; withLoad {
+				row.Load = &Load{Queued: q.Pending, Running: q.Held, OpenBreakers: len(v.Workers) - len(v.Healthy)}
 			}
 			skills = append(skills, row)
 		}
