@@ -255,3 +255,15 @@ func TestTheLastTurnsAreCountedInRequests(t *testing.T) {
 	}
 	want("busy", 1, "running", "queued", "late")
 }
+
+func TestARequestIsToldOnceWhileAWorkerTakesItIn(t *testing.T) {
+	b := newBed(t)
+	b.Agent("")
+	for i := range 200 {
+		id := fmt.Sprint("s", i)
+		b.Submit(id, event.Request{Message: "hi", Agent: "absent"}) // a rejection leaves the inbox soonest
+		if story := b.story(id, i%2); len(story.Turns)+len(story.Unread) != 1 {
+			t.Fatalf("the story is %s", wire.JSON(story))
+		}
+	}
+}

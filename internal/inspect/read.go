@@ -100,7 +100,7 @@ func (in Inspector) unread(ctx context.Context, s wire.Session, state *session.S
 			}
 			r, _ := event.ParseRequest(m.Data) // an unusable one is unread all the same
 			unread = append(unread, &Turn{Request: r.ID, Status: Unread, Agent: r.Agent, User: r.User.Key(), Message: r.Message,
-				Skill: r.Skill, Batch: l.id == session.BatchLane, Accepted: m.Time,
+				Skill: r.Skill, Batch: l.id == session.BatchLane, Accepted: m.Time, stored: session.Cursor{Lane: l.id, Seq: m.Sequence, At: wire.At(m.Time)},
 				Waiting: []Wait{{On: OnAgent, Since: m.Time, Workers: new(len(in.Catalog.View().Agents))}}})
 			if len(unread) == limit {
 				break

@@ -4,9 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/skillbus/skillbus/event"
+	"github.com/skillbus/skillbus/internal/bus"
 	"github.com/skillbus/skillbus/internal/session"
 	"github.com/skillbus/skillbus/internal/wire"
 )
@@ -60,6 +62,9 @@ type Turn struct {
 	Error      *event.Error    `json:"error,omitempty"`
 	Usage      event.Usage     `json:"usage,omitzero"`
 	Feedback   []Feedback      `json:"feedback,omitempty"`
+
+	// stored is where an unread request lies.
+	stored session.Cursor
 }
 
 // Round is one answer of the model and the calls that it made. A direct call's round has only Calls.
@@ -124,26 +129,38 @@ func (in Inspector) Story(ctx context.Context, s wire.Session, last int) (*Story
 	if err := s.Check(); err != nil {
 		return nil, err
 	}
-	var f *fold
-	var err error
-	if last > 0 {
-		f, err = in.tail(ctx, s, last)
-	} else {
-		f, err = in.whole(ctx, s)
+	read := func() (*fold, error) {
+		if last > 0 {
+			return in.tail(ctx, s, last)
+		}
+		return in.whole(ctx, s)
 	}
+	f, err := read()
 	if err != nil {
 		return nil, err
 	}
-	story := &Story{Place: placeOf(s), Seq: f.state.Seq, TurnCount: f.state.Turns, Turns: f.lastTurns(last),
+	unread, err := in.unread(ctx, s, f.state)
+	if err != nil {
+		return nil, err
+	}
+	// A request that a worker took in between those two reads is in neither.
+	switch latest, err := in.Bus.Journal.Last(ctx, bus.Journal.Of(s)); {
+	case bus.Missing(err):
+	case err != nil:
+		return nil, err
+	case latest.Sequence != f.state.Seq:
+		if f, err = read(); err != nil {
+			return nil, err
+		}
+		unread = slices.DeleteFunc(unread, func(t *Turn) bool { return t.stored.Seq <= f.state.LastAdmitted(t.stored.Lane, t.stored.At) })
+	}
+	if !f.exists() && len(unread) == 0 {
+		return nil, fmt.Errorf("%w: %s %s", ErrNoSession, s.App, s.ID)
+	}
+	story := &Story{Place: placeOf(s), Seq: f.state.Seq, TurnCount: f.state.Turns, Turns: f.lastTurns(last), Unread: unread,
 		Erasing: f.state.Erasing, AgentWorkers: len(f.view.Agents)}
 	if story.Tasks, err = in.tasksOf(ctx, s, f); err != nil {
 		return nil, err
-	}
-	if story.Unread, err = in.unread(ctx, s, f.state); err != nil {
-		return nil, err
-	}
-	if !f.exists() && len(story.Unread) == 0 {
-		return nil, fmt.Errorf("%w: %s %s", ErrNoSession, s.App, s.ID)
 	}
 	return story, nil
 }
