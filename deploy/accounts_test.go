@@ -184,7 +184,12 @@ func (s site) lag(t *testing.T) {
 		return "finished", nil
 	})
 	workers, shop := s.as(t, "skills"), s.as(t, "shop")
-	workers.Skills(slow.Skill)()
+	stop := workers.Skills(slow.Skill)
+	eventually(t, "the agent worker knows the skill", func() bool {
+		reply := shop.Ask("probe", event.Request{Skill: "slow", Arguments: []byte(`{"text":{}}`)})
+		return reply.Error.Code == string(skill.InputInvalid)
+	})
+	stop()
 	await(0)
 	shop.Submit("slow", event.Request{ID: "r", Message: testbed.Calling("", "slow")})
 	await(1)
