@@ -16,6 +16,7 @@ import (
 
 const restateConfig = `base-dir = %q
 disable-telemetry = true
+default-num-partitions = 1
 log-filter = "warn"
 listen-mode = "tcp"
 bind-ip = "127.0.0.1"

@@ -31,9 +31,10 @@ func startTemporal(ctx context.Context, r *rig, s setting) (work, error) {
 	if err != nil {
 		return nil, err
 	}
-	const pollers, slots = 8, 10_000
+	const slots = 10_000
+	pollers := worker.NewPollerBehaviorAutoscaling(worker.PollerBehaviorAutoscalingOptions{})
 	options := worker.Options{
-		MaxConcurrentWorkflowTaskPollers: pollers, MaxConcurrentActivityTaskPollers: pollers,
+		WorkflowTaskPollerBehavior: pollers, ActivityTaskPollerBehavior: pollers,
 		MaxConcurrentWorkflowTaskExecutionSize: slots, MaxConcurrentActivityExecutionSize: slots, MaxConcurrentLocalActivityExecutionSize: slots,
 	}
 	agents := worker.New(c, "agents", options)
