@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/skillbus/skillbus/event"
+	"github.com/skillbus/skillbus/internal/bus"
 	"github.com/skillbus/skillbus/internal/catalog"
 	"github.com/skillbus/skillbus/internal/inspect"
 	"github.com/skillbus/skillbus/internal/session"
@@ -265,5 +266,26 @@ func TestARequestIsToldOnceWhileAWorkerTakesItIn(t *testing.T) {
 		if story := b.story(id, i%2); len(story.Turns)+len(story.Unread) != 1 {
 			t.Fatalf("the story is %s", wire.JSON(story))
 		}
+	}
+}
+
+func TestAnUnreadableSessionDoesNotHideTheOthers(t *testing.T) {
+	b := newBed(t)
+	journal := b.Bed.Bus.Journal
+	b.Must(b.Bed.Bus.Ensure(b.Ctx, journal))
+	sound := wire.JSON(session.Record{Event: event.Event{Type: event.Reply, Request: "r", Status: event.Rejected},
+		Format: session.Format, Facts: []session.Fact{{Replied: true}}})
+	for i, record := range []string{string(sound), `{"type":"reply"}`, "not JSON"} {
+		_, err := journal.Publish(b.Ctx, bus.Journal.Subject("shop", fmt.Sprint(i)), nil, []byte(record))
+		b.Must(err)
+	}
+	page, err := b.Sessions(b.Ctx, inspect.Query{})
+	b.Must(err)
+	var got []event.Status
+	for _, s := range page.Sessions {
+		got = append(got, s.Status)
+	}
+	if want := []event.Status{inspect.Unreadable, inspect.Unreadable, event.Rejected}; !slices.Equal(got, want) || page.Sessions[0].Active.IsZero() {
+		t.Errorf("got %+v", page.Sessions)
 	}
 }

@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/skillbus/skillbus/event"
 	"github.com/skillbus/skillbus/internal/bus"
+	"github.com/skillbus/skillbus/internal/session/store"
 	"github.com/skillbus/skillbus/internal/wire"
 )
 
@@ -26,6 +28,9 @@ type Summary struct {
 	Skill   string       `json:"skill,omitempty"`
 	Waiting []Wait       `json:"waiting,omitempty"`
 }
+
+// Unreadable is the status of a session whose journal cannot be read. Its Message says why.
+const Unreadable event.Status = "unreadable"
 
 // Query selects a page of sessions.
 type Query struct {
@@ -48,6 +53,7 @@ type Page struct {
 type sighting struct {
 	session wire.Session
 	seq     uint64
+	at      time.Time
 }
 
 // Sessions reads the journal from its end, in growing stretches, until the page is full.
@@ -111,7 +117,7 @@ func (in Inspector) sightings(ctx context.Context, match wire.Session, start, en
 			break
 		}
 		if _, s, ok := bus.Split(m.Subject); ok && wanted(s) {
-			latest[s] = sighting{s, m.Sequence}
+			latest[s] = sighting{s, m.Sequence, m.Time.UTC()}
 		}
 	}
 	return slices.SortedFunc(maps.Values(latest), func(a, b sighting) int { return cmp.Compare(b.seq, a.seq) }), nil
@@ -125,6 +131,9 @@ func (in Inspector) summarize(ctx context.Context, seen sighting, before uint64)
 		}
 	}
 	f, err := in.tail(ctx, seen.session, 1)
+	if errors.Is(err, store.ErrUnreadable) { // one such session must not hide the others
+		return []Summary{{Place: placeOf(seen.session), Seq: seen.seq, Active: seen.at, Status: Unreadable, Message: err.Error()}}, nil
+	}
 	if err != nil || !f.exists() || len(f.turns) == 0 {
 		return nil, err
 	}

@@ -83,7 +83,7 @@ func childrenOfTasks(view *catalog.View) map[string]bool {
 	children := map[string]bool{}
 	var visit func(*catalog.Version)
 	visit = func(parent *catalog.Version) {
-		for _, name := range manifest.Uses(&parent.Manifest) {
+		for _, name := range manifest.Uses(parent.Manifest) {
 			if s := view.Skill(name); s != nil && !children[name] {
 				children[name] = true
 				for _, v := range s.Versions {

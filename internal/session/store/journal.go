@@ -19,6 +19,9 @@ import (
 // ErrNewerFormat means that a later version of skillbus wrote to the session. The record stays as it is.
 var ErrNewerFormat = errors.New("the session is stored in a newer format; upgrade this program")
 
+// ErrUnreadable means that a record is damaged, or was published by something else.
+var ErrUnreadable = errors.New("unreadable")
+
 // Journal reads and writes sessions' records.
 type Journal struct{ Bus *bus.Bus }
 
@@ -82,7 +85,7 @@ func (j Journal) Decode(ctx context.Context, s wire.Session, seq uint64, data []
 		err = errors.New("skillbus did not write it")
 	}
 	if err != nil {
-		return nil, fmt.Errorf("record %d of session %s: %w", seq, s, err)
+		return nil, fmt.Errorf("record %d of session %s is %w: %w", seq, s, ErrUnreadable, err)
 	}
 	if e.Object == "" {
 		return e, nil
