@@ -74,12 +74,12 @@ func (e *env) Route(name string, stable bool) (m *skill.Manifest, canary bool) {
 	if v == nil {
 		return nil, false
 	}
-	return &v.Manifest, v.Canary
+	return v.Manifest, v.Canary
 }
 
 func (e *env) Manifest(name, version string) *skill.Manifest {
 	if v := e.view.Version(name, version); v != nil {
-		return &v.Manifest
+		return v.Manifest
 	}
 	return nil
 }

@@ -93,7 +93,11 @@ func (s *Stream) create(ctx context.Context) (jetstream.Stream, error) {
 		}
 		config.MaxBytes = min(max(capacity/20, 1<<20), 1<<30)
 	}
-	return s.bus.JS.CreateStream(ctx, config)
+	stream, err := s.bus.JS.CreateStream(ctx, config)
+	if errors.Is(err, nats.ErrNoResponders) {
+		err = fmt.Errorf("this NATS user may not, so it waits for an agent worker to: %w", err)
+	}
+	return stream, err
 }
 
 // Intake says whether new requests are taken. It is kept in the inbox's own configuration,

@@ -35,7 +35,7 @@ type Catalog struct {
 	view atomic.Pointer[View] // nil after a change, until someone asks
 
 	mu        sync.Mutex
-	manifests table[Definition]
+	manifests table[skill.Manifest]
 	rollouts  table[Rollout]
 	passes    table[Pass]
 	presences table[Presence]
@@ -45,7 +45,7 @@ type Catalog struct {
 // Open reads the whole catalog, and follows it until Close.
 func Open(ctx context.Context, b *bus.Bus) (*Catalog, error) {
 	c := &Catalog{bus: b, changed: make(chan struct{}),
-		manifests: table[Definition]{}, rollouts: table[Rollout]{}, passes: table[Pass]{}, presences: table[Presence]{}}
+		manifests: table[skill.Manifest]{}, rollouts: table[Rollout]{}, passes: table[Pass]{}, presences: table[Presence]{}}
 	err := bus.Persist(ctx, b.Log, "cannot open the catalog", func() (err error) {
 		if c.skills, err = b.CatalogBucket(ctx); err == nil {
 			c.workers, err = b.WorkersBucket(ctx)

@@ -135,7 +135,7 @@ func (r *Rollout) next() *Rollout {
 func (s *Skill) under(r *Rollout) *Skill {
 	other := &Skill{Name: s.Name, Rollout: r}
 	for _, v := range s.Versions {
-		other.Versions = append(other.Versions, &Version{Definition: v.Definition, Workers: v.Workers, Healthy: v.Healthy, order: v.order})
+		other.Versions = append(other.Versions, &Version{Manifest: v.Manifest, Workers: v.Workers, Healthy: v.Healthy, order: v.order})
 	}
 	other.arrange()
 	return other

@@ -2,40 +2,20 @@ package catalog
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/Masterminds/semver/v3"
 
-	"github.com/skillbus/skillbus/internal/schema"
 	"github.com/skillbus/skillbus/skill"
 )
 
-// Definition is a registered manifest. Its Run holds only a workflow's steps and reply.
-type Definition struct {
-	skill.Manifest
-
-	compile sync.Once
-	input   *schema.Schema
-	err     error
-}
-
-// Conform repairs and checks arguments as the skill's worker will.
-func (d *Definition) Conform(arguments json.RawMessage) (json.RawMessage, error) {
-	d.compile.Do(func() { d.input, d.err = schema.Compile(d.InputSchema) })
-	if d.err != nil {
-		return nil, d.err
-	}
-	return d.input.Conform(arguments)
-}
-
 // Version is one version of a skill, and how it stands in the fleet.
 type Version struct {
-	*Definition
+	// Manifest is shared by all views until it is registered anew. Its Run holds only a workflow's steps and reply.
+	*skill.Manifest
 	// Stage is the manifest's, unless a rollout overrides it.
 	Stage skill.Stage
 	// Canary is set for a live version that is limited to a share of sessions.
@@ -85,21 +65,21 @@ type View struct {
 	outdated chan struct{}
 }
 
-func newView(definitions []*Definition, rollouts []*Rollout, passes []*Pass, workers []*Presence, outdated chan struct{}) *View {
-	v := &View{Workers: workers, byName: make(map[string]*Skill, len(definitions)), outdated: outdated}
-	byRef := make(map[string]*Version, len(definitions))
-	for _, d := range definitions {
-		order, err := semver.NewVersion(d.Version)
+func newView(manifests []*skill.Manifest, rollouts []*Rollout, passes []*Pass, workers []*Presence, outdated chan struct{}) *View {
+	v := &View{Workers: workers, byName: make(map[string]*Skill, len(manifests)), outdated: outdated}
+	byRef := make(map[string]*Version, len(manifests))
+	for _, m := range manifests {
+		order, err := semver.NewVersion(m.Version)
 		if err != nil {
 			continue
 		}
-		s := v.byName[d.Name]
+		s := v.byName[m.Name]
 		if s == nil {
-			s = &Skill{Name: d.Name, Rollout: &Rollout{Name: d.Name}}
-			v.byName[d.Name], v.Skills = s, append(v.Skills, s)
+			s = &Skill{Name: m.Name, Rollout: &Rollout{Name: m.Name}}
+			v.byName[m.Name], v.Skills = s, append(v.Skills, s)
 		}
-		version := &Version{Definition: d, order: order}
-		s.Versions, byRef[Ref(d.Name, d.Version)] = append(s.Versions, version), version
+		version := &Version{Manifest: m, order: order}
+		s.Versions, byRef[Ref(m.Name, m.Version)] = append(s.Versions, version), version
 	}
 	for _, r := range rollouts {
 		if s := v.byName[r.Name]; s != nil {

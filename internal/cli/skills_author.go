@@ -49,7 +49,7 @@ func (r *root) liveSkills(ctx context.Context, console *launch.Console) (live []
 	defer remote.close()
 	for _, s := range remote.Catalog.View().Skills {
 		if v := s.Foremost(); v != nil {
-			live = append(live, &v.Manifest)
+			live = append(live, v.Manifest)
 		}
 	}
 	return live, nil

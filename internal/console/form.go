@@ -60,7 +60,7 @@ func (c *console) callable() (manifests []*skill.Manifest) {
 		if v == nil {
 			v = s.Versions[0]
 		}
-		manifests = append(manifests, &v.Manifest)
+		manifests = append(manifests, v.Manifest)
 	}
 	return manifests
 }
@@ -125,7 +125,7 @@ func (c *console) deleteMade(r *http.Request) (any, error) {
 	}
 	m := &stored[i].Manifest
 	v := c.Catalog.View().Version(m.Name, m.Version)
-	if v == nil || !made.Owns(&v.Manifest) { // what the catalog has under this name is someone else's
+	if v == nil || !made.Owns(v.Manifest) { // what the catalog has under this name is someone else's
 		return rollout.Retirement{Removed: true}, c.store.Delete(ctx, m)
 	}
 	if v.Traffic > 0 {

@@ -51,7 +51,7 @@ func (c *console) versions(r *http.Request, view *catalog.View, name string) ([]
 	for _, figures := range report {
 		if s, ok := loads[catalog.Ref(figures.Name, figures.Version)]; ok {
 			v, override := view.Version(s.Name, s.Version), view.Skill(s.Name).Rollout.Versions[s.Version]
-			rows = append(rows, version{s, v.SideEffects, made.Owns(&v.Manifest), v.RolledBack, override.Auto != nil, figures})
+			rows = append(rows, version{s, v.SideEffects, made.Owns(v.Manifest), v.RolledBack, override.Auto != nil, figures})
 		}
 	}
 	return rows, err

@@ -103,7 +103,7 @@ func checkSkill(view *catalog.View, s *catalog.Skill, v *catalog.Version, pendin
 		findings = append(findings, found(Warn, name, "its workers are behind; calls waiting: %d", pending).fix(
 			"Start more workers for it, or raise its concurrency."))
 	}
-	for _, needed := range manifest.Uses(&v.Manifest) {
+	for _, needed := range manifest.Uses(v.Manifest) {
 		if other := view.Skill(needed); inUse && (other == nil || other.Disabled) {
 			findings = append(findings, found(Fail, name, "it needs the skill %s, which is missing or switched off", needed).fix(
 				"Start a worker for %s, or run `skillbus skills enable %[1]s`.", needed))

@@ -173,9 +173,9 @@ func lookup(skills []*Skill, view *catalog.View) func(string) (*skill.Manifest, 
 		}
 		s := view.Skill(name)
 		if s.Stable != nil {
-			return &s.Stable.Manifest, true
+			return s.Stable.Manifest, true
 		}
-		return &s.Versions[0].Manifest, true
+		return s.Versions[0].Manifest, true
 	}
 }
 

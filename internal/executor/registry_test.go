@@ -106,10 +106,10 @@ func TestASkillWaitsForThoseItNames(t *testing.T) {
 	r.start(Options{Sources: Sources{Paths: []string{second}, Builtins: sayers("one")}})
 	r.await(served("work", "1.0.0", 1))
 
-	before := r.catalog.View().Version("work", "1.0.0").Definition
+	before := r.catalog.View().Version("work", "1.0.0").Manifest
 	r.must(r.catalog.Remove(r.ctx, "work", "1.0.0"))
 	r.await(func(v *catalog.View) bool { // it may be back before any view shows it gone
-		return v.Skill("work") == nil || v.Version("work", "1.0.0").Definition != before
+		return v.Skill("work") == nil || v.Version("work", "1.0.0").Manifest != before
 	})
 	r.await(served("work", "1.0.0", 1))
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/skillbus/skillbus/internal/catalog"
+	"github.com/skillbus/skillbus/internal/schema"
 	"github.com/skillbus/skillbus/internal/session"
 	"github.com/skillbus/skillbus/internal/stats"
 	"github.com/skillbus/skillbus/internal/wire"
@@ -74,7 +75,7 @@ func (s records) mirror(ctx context.Context, v *catalog.Version, c *wire.Call) (
 
 // check stands in for a call that is not sent.
 func check(v *catalog.Version, arguments json.RawMessage) wire.Outcome {
-	if _, err := v.Conform(arguments); err != nil {
+	if _, err := schema.Conform(v.InputSchema, arguments); err != nil {
 		return wire.Failure(skill.InputInvalid, "%v", err)
 	}
 	return wire.Outcome{Result: skill.OK(nil)}

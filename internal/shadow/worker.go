@@ -14,6 +14,7 @@ import (
 	"github.com/skillbus/skillbus/internal/stats"
 	"github.com/skillbus/skillbus/internal/think"
 	"github.com/skillbus/skillbus/internal/wire"
+	"github.com/skillbus/skillbus/skill"
 )
 
 // slots is how much work one agent worker has under way for one shadow. One that hangs so holds up no other.
@@ -35,14 +36,14 @@ type Worker struct {
 	running sync.WaitGroup
 
 	mu   sync.Mutex
-	busy map[*catalog.Definition]int
+	busy map[*skill.Manifest]int
 	// pace holds a *rate.Limiter for each shadow, by its [catalog.Ref].
 	pace sync.Map
 }
 
 // NewWorker returns one that works until it is closed.
 func NewWorker(b *bus.Bus, c *catalog.Catalog, t *think.Thinker, r *stats.Recorder) *Worker {
-	w := &Worker{records: records{b, Stream(b)}, catalog: c, thinker: t, stats: r, busy: map[*catalog.Definition]int{}}
+	w := &Worker{records: records{b, Stream(b)}, catalog: c, thinker: t, stats: r, busy: map[*skill.Manifest]int{}}
 	w.life, w.stop = context.WithCancel(context.Background())
 	return w
 }
@@ -125,11 +126,11 @@ func (w *Worker) due(v *catalog.Version) bool {
 func (w *Worker) occupy(v *catalog.Version, n int) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.busy[v.Definition]+n > slots {
+	if w.busy[v.Manifest]+n > slots {
 		return false
 	}
-	if w.busy[v.Definition] += n; w.busy[v.Definition] == 0 {
-		delete(w.busy, v.Definition)
+	if w.busy[v.Manifest] += n; w.busy[v.Manifest] == 0 {
+		delete(w.busy, v.Manifest)
 	}
 	return true
 }

@@ -42,7 +42,7 @@ func (t *Thinker) newShelf(view *catalog.View, old *shelf) *shelf {
 	next := &shelf{view: view}
 	for _, s := range view.Skills {
 		if v := s.Foremost(); v != nil {
-			next.manifests = append(next.manifests, &v.Manifest)
+			next.manifests = append(next.manifests, v.Manifest)
 		}
 	}
 	if old != nil && slices.Equal(old.manifests, next.manifests) {
@@ -66,7 +66,7 @@ func (q *question) offer(ctx context.Context, from *shelf) *offer {
 	o := &offer{shelf: from, system: q.agent.SystemPrompt}
 	o.allow = func(m *skill.Manifest) bool {
 		v := o.shelf.view.Skill(m.Name).Route(q.session)
-		return v != nil && q.agent.Allows(&v.Manifest) && q.state.Turn.User.HasAny(v.Roles)
+		return v != nil && q.agent.Allows(v.Manifest) && q.state.Turn.User.HasAny(v.Roles)
 	}
 	query := selection.Query{Allow: o.allow, Max: q.agent.MaxSkills}
 	if len(o.shelf.manifests) > selection.OfferAll {
@@ -98,7 +98,7 @@ func (q *question) offer(ctx context.Context, from *shelf) *offer {
 func (o *offer) tool(name string, s wire.Session) chat.Tool {
 	versions := o.shelf.view.Skill(name)
 	if v := versions.Route(s); v != versions.Foremost() {
-		return selection.Export(&v.Manifest)
+		return selection.Export(v.Manifest)
 	}
 	return o.shelf.index.Tool(name)
 }

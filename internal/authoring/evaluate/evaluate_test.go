@@ -49,7 +49,7 @@ func TestTheModelIsAskedAsAnAgentWorkerAsks(t *testing.T) {
 				continue
 			}
 			for _, s := range view.Skills {
-				registered = append(registered, &s.Versions[0].Manifest)
+				registered = append(registered, s.Versions[0].Manifest)
 			}
 		}
 		bodies := make(chan string, 2)

@@ -113,7 +113,7 @@ func (p Policy) CheckNew(m *skill.Manifest, c *catalog.Catalog) error {
 // Displaced reports whether a skill from elsewhere has the name. That one keeps it, whichever came first.
 func Displaced(name string, view *catalog.View) bool {
 	s := view.Skill(name)
-	return s != nil && slices.ContainsFunc(s.Versions, func(v *catalog.Version) bool { return !Owns(&v.Manifest) })
+	return s != nil && slices.ContainsFunc(s.Versions, func(v *catalog.Version) bool { return !Owns(v.Manifest) })
 }
 
 func (p Policy) lookupEnv(name string) (string, bool) {

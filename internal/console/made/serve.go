@@ -91,7 +91,7 @@ func (s Server) judge(ctx context.Context, p *post, view *catalog.View, workers 
 			log.Warn("a skill made in the console is not served", "skill", ref, "reason", err)
 		}
 		// Left in the catalog, a higher version would be waited for whenever the other skill has no worker.
-		if v := view.Version(m.Name, m.Version); v != nil && Owns(&v.Manifest) && len(v.Workers) == 0 && Displaced(m.Name, view) {
+		if v := view.Version(m.Name, m.Version); v != nil && Owns(v.Manifest) && len(v.Workers) == 0 && Displaced(m.Name, view) {
 			if s.Catalog.Remove(ctx, m.Name, m.Version) != nil {
 				p.judged = nil
 			}
