@@ -49,7 +49,6 @@ type Bus struct {
 	replicas  int
 	ownsConn  bool
 	requester *requester
-	bundles   bundles
 	held      heldMessages
 	reads     chan struct{}
 	grouping  atomic.Bool
@@ -115,7 +114,7 @@ func Over(conn *nats.Conn, o Options) (*Bus, error) {
 		return nil, err
 	}
 	b := &Bus{Conn: conn, JS: js, ID: nuid.Next(), Log: cmp.Or(o.Log, slog.Default()), replicas: o.Replicas,
-		reads: make(chan struct{}, maxReads), reconnected: make(chan struct{}), bundles: bundles{open: map[string]*bundle{}}}
+		reads: make(chan struct{}, maxReads), reconnected: make(chan struct{})}
 	if b.replicas == 0 && conn.ConnectedClusterName() != "" {
 		b.replicas = 3
 	}

@@ -198,7 +198,7 @@ func TestForestallLosesToAStartedCall(t *testing.T) {
 
 func TestSplitRefusesWildcards(t *testing.T) {
 	for subject, want := range map[string]bool{
-		"skillbus.chat.shop.s1": true, "skillbus.chat.shop.*": false, "skillbus.chat.>.s1": false,
+		"skillbus.chat.shop.s1": true, "skillbus.handoff.w.shop.s1": true, "skillbus.chat.shop.*": false, "skillbus.chat.>.s1": false,
 	} {
 		if _, s, ok := bus.Split(subject); ok != want || ok && s != talk {
 			t.Errorf("%s: %v, %t", subject, s, ok)

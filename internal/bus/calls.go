@@ -44,32 +44,40 @@ func (b *Bus) Finish(ctx context.Context, c *wire.Call, o wire.Outcome) error {
 		return err
 	}
 	if c.Sender != "" {
-		answered := make(chan bool, 1)
-		b.offer(topicHandoff.Subject(c.Sender), func(taken bool) { answered <- taken }, []byte(c.Session.App), []byte(c.Session.ID), data)
-		select {
-		case taken := <-answered:
-			if taken {
-				return nil
-			}
-		case <-ctx.Done():
-			return ctx.Err()
+		handoff := nats.Msg{Subject: topicHandoff.Subject(c.Sender, c.Session.App, c.Session.ID), Data: data}
+		if answer, err := b.requester.request(ctx, handoff); err == nil && string(answer.Data) == handoffTaken {
+			return nil
 		}
 	}
 	_, err = b.Results.Publish(ctx, Result.Of(c.Session), nil, data)
 	return err
 }
 
+const handoffTaken = "+"
+
 // Handoff is a report offered directly to the agent worker that sent its call.
 type Handoff struct {
 	Session wire.Session
 	Data    []byte
-	// Answer must be told, once, whether the report is now in the journal. If not, its sender stores it.
-	Answer func(taken bool)
+	msg     *nats.Msg
+}
+
+// Answer says whether the report is now in the journal. If not, its sender stores it.
+func (h Handoff) Answer(taken bool) { answer(h.msg, taken) }
+
+func answer(m *nats.Msg, taken bool) {
+	word := "-"
+	if taken {
+		word = handoffTaken
+	}
+	_ = m.Respond([]byte(word)) // no answer counts as a no
 }
 
 // OnHandoff passes this worker's handoffs to handle, which must not block.
 func (b *Bus) OnHandoff(handle func(Handoff)) (*nats.Subscription, error) {
-	return b.onOffer(topicHandoff.Subject(b.ID), 3, func(_ *nats.Msg, fields [][]byte, answer func(bool)) {
-		handle(Handoff{wire.Session{App: string(fields[0]), ID: string(fields[1])}, fields[2], answer})
+	return b.Conn.Subscribe(topicHandoff.Subject(b.ID, "*", "*"), func(m *nats.Msg) {
+		if _, s, ok := Split(m.Subject); ok {
+			handle(Handoff{Session: s, Data: m.Data, msg: m})
+		}
 	})
 }

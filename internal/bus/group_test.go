@@ -48,3 +48,32 @@ func TestBatchedWritesGetTheirOwnSequencesAndConflicts(t *testing.T) {
 		t.Errorf("%d stored, %d of them in batches, and %d conflicts", stored, batched, conflicts.Load())
 	}
 }
+
+func TestAMessageIsPassedOnlyToAWorkerWithRoom(t *testing.T) {
+	t.Parallel()
+	from, ctx := bustest.New(t), t.Context()
+	to := bustest.Connect(t, from.Conn.ConnectedUrl())
+	passed := make(chan *bus.Msg, 3)
+	_, err := to.Inbox.Queue("test", "", 1).OnPassed(ctx, func(m *bus.Msg) { passed <- m })
+	must(t, errors.Join(err, to.Conn.Flush()))
+	source := from.Inbox.Queue("test", "", 3)
+	pulled := consume(t, source)
+
+	kept := make(chan string, 3)
+	for _, step := range [][2]string{{"first", to.ID}, {"no room", to.ID}, {"no worker", "gone"}} {
+		_, err := from.Inbox.Publish(ctx, bus.Chat.Of(talk), nil, []byte(step[0]))
+		must(t, err)
+		(<-pulled).PassTo(step[1], func() { kept <- step[0] })
+		if step[0] != "first" && <-kept != step[0] {
+			t.Errorf("%s: another message was kept", step[0])
+		}
+	}
+	m := <-passed
+	if string(m.Data) != "first" || m.Subject != bus.Chat.Of(talk) || m.Sequence != 1 || source.Busy() != 2 {
+		t.Errorf("passed %+v, leaving %d held", m, source.Busy())
+	}
+	m.Nak(0) // the new holder settles it
+	if again := <-pulled; again.Sequence != 1 {
+		t.Errorf("message %d came again", again.Sequence)
+	}
+}

@@ -32,7 +32,7 @@ const (
 // The other topics.
 const (
 	topicCall    Topic = "call"    // <skill>.<version>
-	topicHandoff Topic = "handoff" // <worker>
+	topicHandoff Topic = "handoff" // <worker>.<app>.<session>
 	topicTimer   Topic = "timer"   // <app>.<session>.<call>.<kind>
 	topicClaim   Topic = "claim"   // <app>.<session>.<name>
 	topicObject  Topic = "object"  // <app>.<session>.<name>.<chunk>
