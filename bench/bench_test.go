@@ -3,8 +3,11 @@ package main
 import (
 	"context"
 	"os/exec"
+	"slices"
 	"testing"
 	"time"
+
+	"github.com/alecthomas/kong"
 )
 
 func TestStandardTurn(t *testing.T) {
@@ -21,5 +24,16 @@ func TestStandardTurn(t *testing.T) {
 	})
 	if b.report.err() != nil || !(b.report.value("table", "row", throughput) > 0) {
 		t.Fatalf("no turns were measured:\n%s", b.report.markdown())
+	}
+}
+
+func TestWithNoArgumentsItRunsPeersAndTargets(t *testing.T) {
+	var b bench
+	parser, err := kong.New(&b)
+	if err == nil {
+		_, err = parser.Parse(nil)
+	}
+	if err != nil || !slices.Equal(b.Scenarios, []string{"peers", "targets"}) {
+		t.Errorf("got %v, %v", b.Scenarios, err)
 	}
 }

@@ -30,7 +30,7 @@ var scenarios = map[string]func(*bench, context.Context){
 
 // bench is one run: its flags, the programs that it built, and what it has measured.
 type bench struct {
-	Scenarios []string `arg:"" optional:"" enum:"peers,targets,wide,scale,soak" default:"peers,targets" help:"Any of ${enum} (default: ${default})."`
+	Scenarios []string `arg:"" optional:"" enum:"peers,targets,wide,scale,soak" help:"Any of ${enum} (default: peers and targets)."`
 
 	Only     *regexp.Regexp `placeholder:"REGEXP" help:"Run only the trials whose table and name, as logged, match this regular expression."`
 	Warmup   time.Duration  `default:"2s" help:"Time under load before each measurement."`
@@ -59,6 +59,9 @@ func main() {
 
 // Validate is called once the flags are parsed.
 func (b *bench) Validate() error {
+	if len(b.Scenarios) == 0 {
+		b.Scenarios = []string{"peers", "targets"}
+	}
 	if b.Duration <= 0 || b.Soak <= 0 || b.Rate <= 0 || b.Repeat <= 0 {
 		return errors.New("--duration, --soak, --rate and --repeat must be above zero")
 	}
