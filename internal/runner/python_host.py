@@ -108,8 +108,9 @@ def plain(value: Any) -> Any:
         return str(value)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return dataclasses.asdict(value)
-    if hasattr(value, "model_dump"):  # Pydantic
-        return value.model_dump(mode="json")
+    if hasattr(value, "__pydantic_serializer__"):
+        core = sys.modules["pydantic_core"]
+        return core.to_jsonable_python(value, by_alias=False, fallback=plain)
     for method in ("isoformat", "tolist"):  # dates, NumPy
         if hasattr(value, method):
             return getattr(value, method)()

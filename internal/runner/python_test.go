@@ -67,7 +67,7 @@ func TestPythonContextHasEveryField(t *testing.T) {
 
 func TestPythonConvertsPydanticModels(t *testing.T) {
 	f := pythonSkill(t, `
-import datetime, enum, pydantic
+import array, datetime, enum, pydantic
 
 class State(enum.Enum):
     SHIPPED = "shipped"
@@ -76,6 +76,7 @@ class Order(pydantic.BaseModel):
     state: State = State.SHIPPED
     link: pydantic.HttpUrl
     sales: dict[datetime.date, int] = {datetime.date(2026, 1, 2): 3}
+    sizes: object = array.array("i", [1, 2])  # has tolist, as NumPy's arrays do
 
 def execute(arguments, context):
     return Order(link="https://shop.test/a")
@@ -83,7 +84,7 @@ def execute(arguments, context):
 	if exec.Command("python3", "-c", "from pydantic import TypeAdapter").Run() != nil {
 		t.Skip("Pydantic 2 is not installed")
 	}
-	wantData(t, f.open(t).Run(t.Context(), newCall(`{}`)), `{"state":"shipped","link":"https://shop.test/a","sales":{"2026-01-02":3}}`)
+	wantData(t, f.open(t).Run(t.Context(), newCall(`{}`)), `{"state":"shipped","link":"https://shop.test/a","sales":{"2026-01-02":3},"sizes":[1,2]}`)
 }
 
 func TestPythonCleansUpAfterACancel(t *testing.T) {
