@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/skillbus/skillbus/internal/bus"
+	"github.com/skillbus/skillbus/internal/jsonpath"
 	"github.com/skillbus/skillbus/internal/session"
 	"github.com/skillbus/skillbus/internal/wire"
 )
@@ -59,26 +60,41 @@ func (in Inspector) listedApprovals(ctx context.Context, match wire.Session, lim
 	return listed, nil
 }
 
-// approvals reads each one's session, since only the journal knows the parents, whose secrets a call may hold.
 func (in Inspector) approvals(ctx context.Context, match wire.Session, limit int) ([]Approval, error) {
 	listed, err := in.listedApprovals(ctx, match, limit)
 	if err != nil {
 		return nil, err
 	}
 	return gather(ctx, listed, func(ctx context.Context, a bus.OpenApproval) ([]Approval, error) {
-		f, err := in.tail(ctx, a.Session, 0)
-		if err != nil {
+		arguments, err := in.argumentsToApprove(ctx, a)
+		if arguments == nil {
 			return nil, err
 		}
-		c := f.state.Call(a.Call)
-		if c == nil || c.Phase != session.Approving { // it has been answered meanwhile
-			return nil, nil
-		}
-		for _, each := range f.state.Calls {
-			each.Version = "" // any version will do, or an upgrade would leave the approver nothing to judge by
-		}
-		origin, arguments := f.state.OriginOf(c), maskedArguments(f.view, f.state, c)
-		return []Approval{{Place: placeOf(a.Session), Request: origin.ID, Call: c.ID, Skill: c.Skill, Arguments: arguments,
-			Injected: c.Injected, User: origin.User.Key(), Roles: c.Approvers, Since: c.Since.Time(), Expires: c.Until.Time()}}, nil
+		e := a.Approval
+		return []Approval{{Place: placeOf(a.Session), Request: e.Request, Call: a.Call, Skill: e.Skill, Arguments: arguments,
+			Injected: e.Injected, User: e.User.Key(), Roles: e.Roles, Since: a.Since, Expires: e.Expires}}, nil
 	})
+}
+
+// argumentsToApprove returns nil if the call no longer waits. It goes by any version of a skill,
+// or an upgrade would leave the approver nothing to judge by.
+func (in Inspector) argumentsToApprove(ctx context.Context, a bus.OpenApproval) (json.RawMessage, error) {
+	if a.Parentless {
+		c := &session.Call{Opened: session.Opened{Skill: a.Approval.Skill, Arguments: a.Approval.Arguments}}
+		return maskedArguments(in.Catalog.View(), &session.State{}, c), nil
+	}
+	f, err := in.tail(ctx, a.Session, 0) // only the journal knows the parents, whose secrets the call may hold
+	if unreadable(err) {
+		return json.RawMessage(jsonpath.Masked), nil
+	} else if err != nil {
+		return nil, err
+	}
+	c := f.state.Call(a.Call)
+	if c == nil || c.Phase != session.Approving {
+		return nil, nil
+	}
+	for _, each := range f.state.Calls {
+		each.Version = ""
+	}
+	return maskedArguments(f.view, f.state, c), nil
 }

@@ -201,6 +201,12 @@ run:
 	b.awaitApproval("s", `{"text":"***"}`)
 	b.remove("pay")
 	b.awaitApproval("s", `{"text":"***"}`)
+
+	_, err := b.Bed.Bus.Journal.Publish(b.Ctx, bus.Journal.Subject(b.App, "s"), nil, []byte("not a record"))
+	b.Must(err)
+	b.awaitApproval("s", `"***"`)
+	_, err = b.Tasks(b.Ctx, "")
+	b.Must(err)
 }
 
 func TestAnApproverSeesTheArgumentsAfterAnUpgrade(t *testing.T) {
@@ -222,6 +228,15 @@ func TestARefusedCallKeepsItsSecretsOnceItsSkillIsGone(t *testing.T) {
 	b.Ask("s", event.Request{Skill: "pay", Arguments: []byte(`{"text":"4111"}`)})
 	b.remove("pay")
 	if call := b.story("s", 0).Turns[0].Rounds[0].Calls[0]; call.Result.Code != skill.Forbidden || string(call.Arguments) != `"***"` {
+		t.Errorf("the call is %s", wire.JSON(call))
+	}
+}
+
+func TestABuiltInToolsArgumentsAreShown(t *testing.T) {
+	b := newBed(t)
+	b.deploy(b.Skill("echo", "", nil))
+	b.Ask("s", event.Request{Message: testbed.Calling("refunds", wire.SearchSkills)})
+	if call := b.story("s", 0).Turns[0].Rounds[0].Calls[0]; string(call.Arguments) != `{"text":"refunds"}` {
 		t.Errorf("the call is %s", wire.JSON(call))
 	}
 }
@@ -275,7 +290,7 @@ func TestAnUnreadableSessionDoesNotHideTheOthers(t *testing.T) {
 	b.Must(b.Bed.Bus.Ensure(b.Ctx, journal))
 	sound := wire.JSON(session.Record{Event: event.Event{Type: event.Reply, Request: "r", Status: event.Rejected},
 		Format: session.Format, Facts: []session.Fact{{Replied: true}}})
-	for i, record := range []string{string(sound), `{"type":"reply"}`, "not JSON"} {
+	for i, record := range []string{string(sound), `{"format":99}`, "not JSON"} {
 		_, err := journal.Publish(b.Ctx, bus.Journal.Subject("shop", fmt.Sprint(i)), nil, []byte(record))
 		b.Must(err)
 	}

@@ -40,7 +40,7 @@ func sensitive(view *catalog.View, c *session.Call) (paths []string) {
 // gone reports whether the catalog lacks the call's manifest. With no version, as when it was refused, any will do.
 func gone(view *catalog.View, c *session.Call) bool {
 	switch {
-	case c.Skill == wire.ModelPrompt, c.Skill == wire.RunPlan:
+	case c.Skill == wire.ModelPrompt, c.Skill == wire.RunPlan, c.Skill == wire.SearchSkills, c.Skill == wire.ReadResult:
 		return false
 	case c.Version == "":
 		return view.Skill(c.Skill) == nil

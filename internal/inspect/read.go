@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/skillbus/skillbus/event"
@@ -55,6 +56,11 @@ func (in Inspector) tail(ctx context.Context, s wire.Session, replies int) (*fol
 	}
 	f.noteWaits()
 	return f, nil
+}
+
+// unreadable reports an error that is one session's own, and so must not fail a list of many.
+func unreadable(err error) bool {
+	return errors.Is(err, store.ErrUnreadable) || errors.Is(err, store.ErrNewerFormat)
 }
 
 func checkpointOf(e *store.Entry) *session.Checkpoint {

@@ -4,14 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/skillbus/skillbus/event"
 	"github.com/skillbus/skillbus/internal/bus"
-	"github.com/skillbus/skillbus/internal/session/store"
 	"github.com/skillbus/skillbus/internal/wire"
 )
 
@@ -131,7 +129,7 @@ func (in Inspector) summarize(ctx context.Context, seen sighting, before uint64)
 		}
 	}
 	f, err := in.tail(ctx, seen.session, 1)
-	if errors.Is(err, store.ErrUnreadable) { // one such session must not hide the others
+	if unreadable(err) {
 		return []Summary{{Place: placeOf(seen.session), Seq: seen.seq, Active: seen.at, Status: Unreadable, Message: err.Error()}}, nil
 	}
 	if err != nil || !f.exists() || len(f.turns) == 0 {

@@ -69,7 +69,10 @@ func (in Inspector) Tasks(ctx context.Context, app string) ([]Task, error) {
 	}
 	tasks, err := gather(ctx, slices.Collect(maps.Keys(found)), func(ctx context.Context, s wire.Session) ([]Task, error) {
 		f, err := in.tail(ctx, s, 0)
-		if err != nil {
+		if unreadable(err) {
+			in.Bus.Log.Warn("left out the tasks of a session", "app", s.App, "session", s.ID, "error", err)
+			return nil, nil
+		} else if err != nil {
 			return nil, err
 		}
 		return in.tasksOf(ctx, s, f)

@@ -81,7 +81,7 @@ func (s *State) Owes(key string) bool { return len(s.Owed(wire.Session{}, key)) 
 func (s *State) awaiting(session wire.Session, c *Call) []Command {
 	switch {
 	case c.Phase == Approving:
-		return []Command{SetTimer{Call: c.ID, At: c.Until, Approval: new(s.approvalNeeded(c))}}
+		return []Command{SetTimer{Call: c.ID, At: c.Until, Approval: new(s.approvalNeeded(c)), Parentless: c.Parent == ""}}
 	case c.Phase == Pending:
 		return []Command{SetTimer{Call: c.ID, At: c.Until}}
 	case c.Phase == Sent && c.Stopping:

@@ -141,6 +141,8 @@ type Timer struct {
 	At   Instant `json:"at"`
 	// Approval is set while the call waits for one, which makes the timers the list of open approvals.
 	Approval *event.Event `json:"approval,omitempty"`
+	// Parentless is set on the approval of a call that has no parent, and so none of a parent's secrets.
+	Parentless bool `json:"parentless,omitempty"`
 	// Tombstone, on a timer for no call, is the journal sequence of an erased session's last trace.
 	Tombstone uint64 `json:"tombstone,omitempty"`
 }
