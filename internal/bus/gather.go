@@ -1,7 +1,9 @@
 package bus
 
 import (
+	"errors"
 	"net"
+	"os"
 	"runtime"
 	"sync"
 	"time"
@@ -24,10 +26,14 @@ func (gatheringDialer) Dial(network, address string) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
+	return gather(conn), nil
+}
+
+func gather(conn net.Conn) *gathering {
 	g := &gathering{Conn: conn}
 	g.changed.L = &g.mu
 	go g.send()
-	return g, nil
+	return g
 }
 
 // gathering adds no delay of its own: it only lets the goroutines that are ready run first.
@@ -68,7 +74,11 @@ func (g *gathering) send() {
 		err = g.err
 		g.mu.Unlock()
 		if err != nil {
-			_ = g.Conn.Close() // the reader then fails too, which starts the reconnect
+			// The reader's failure starts the reconnect. On a broken connection it comes by itself,
+			// after the server's last words, which may say why.
+			if errors.Is(err, os.ErrDeadlineExceeded) {
+				_ = g.Conn.Close()
+			}
 			return
 		}
 		runtime.Gosched()
