@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nuid"
+
 	"github.com/skillbus/skillbus/event"
 	"github.com/skillbus/skillbus/internal/bus"
 	"github.com/skillbus/skillbus/internal/catalog"
@@ -217,6 +219,23 @@ func (f *fleet) backlog(version string, entered chan struct{}) {
 	}, func(n uint64) bool { return n == 1 })
 }
 
+// awaitHeard returns once the marker's worker knows of every order so far. Orders reach it in
+// sequence, so it does when it gives back a call to the marker, which is switched off last.
+func (f *fleet) awaitHeard(marker string) {
+	f.do(f.op.Disable(f.Ctx, rollout.Order{Skill: marker, By: "dana"}))
+	rollouttest.Until(f.Bed, func() (int, error) {
+		queue, err := f.Bus.Calls.Consumer(f.Ctx, bus.CallConsumer(marker, "1.0.0"))
+		if err != nil {
+			return 0, err
+		}
+		if queue.NumPending == 0 && queue.NumAckPending == 0 {
+			_, err = f.Bus.StartCall(&wire.Call{Session: wire.Session{App: f.App, ID: marker}, ID: nuid.Next(), Dispatch: 1,
+				Skill: marker, Version: "1.0.0", Arguments: []byte(`{"text":""}`)})
+		}
+		return queue.NumRedelivered, err
+	}, func(n int) bool { return n > 0 })
+}
+
 func TestWhatIsSwitchedOffStartsNoQueuedCall(t *testing.T) {
 	for name, c := range map[string]struct {
 		off  func(rollout.Operator, context.Context, rollout.Order) (catalog.Change, error)
@@ -231,11 +250,15 @@ func TestWhatIsSwitchedOffStartsNoQueuedCall(t *testing.T) {
 			f := newFleet(t)
 			next, entered, open := f.blocked("2.0.0")
 			old := f.Skill("lookup", "side_effects: write\napproval: none", nil)
-			f.serve(old, next)
+			f.serve(old)
+			f.Skills(next.Skill, f.Skill("marker", "", nil).Skill)
+			f.await(func(v *catalog.View) bool {
+				return v.Skill("marker").Route(wire.Session{}) != nil && len(v.Version("marker", "1.0.0").Workers) > 0 && v.Version("lookup", "2.0.0") != nil
+			})
 			f.Agent("")
 			f.backlog("2.0.0", entered)
 			f.do(c.off(f.op, f.Ctx, order(c.of)))
-			// The skill worker hears of the change as soon as the agent worker does, and a turn later it surely has.
+			f.awaitHeard("marker")
 			f.Until(func() error { // a call made before the agent worker has heard waits behind the blocked one
 				ctx, cancel := context.WithTimeout(f.Ctx, time.Second)
 				defer cancel()

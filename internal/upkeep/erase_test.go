@@ -166,11 +166,11 @@ func TestRetentionErasesIdleSessionsAndLooksAtEachOnce(t *testing.T) {
 	if age := time.Since(began); age < keep {
 		t.Errorf("a session was erased after %s", age)
 	}
-	spared := []string{"kept-text", "waiting-text"}
-	if longestPause < keep { // which a starved machine may not manage
-		spared = append(spared, "active-text")
+	// A starved machine may itself leave the session idle for too long.
+	if !slices.Contains(whereIs(bed, "active-text"), "JOURNAL") && max(longestPause, time.Since(used)) < keep {
+		t.Error("a session in use was erased")
 	}
-	for _, text := range spared {
+	for _, text := range []string{"kept-text", "waiting-text"} {
 		if !slices.Contains(whereIs(bed, text), "JOURNAL") {
 			t.Errorf("%s was erased", text)
 		}
